@@ -1,0 +1,42 @@
+# Every target sets up what it needs in $(VENV). Rust and Python 3.11 or later must be installed.
+PYTHON ?= python3
+VENV ?= .venv
+PROFILE ?= release
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: build test lint format bench wheel
+
+build: $(VENV)/.build
+	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --profile $(PROFILE)
+
+test: build $(VENV)/.test
+	cargo test --workspace --quiet
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.build $(VENV)/.lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --all-features --quiet -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+format: $(VENV)/.lint
+	cargo fmt --all
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+
+bench: build $(VENV)/.test
+	$(BIN)/python -m benches $(SUITES)
+
+wheel: $(VENV)/.build
+	$(BIN)/maturin build --release --out dist
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+
+# One stamp for each dependency group of pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --group $*
+	touch $@

@@ -1,0 +1,18 @@
+"""`python -m benches [SUITE...]` prints each suite's tables as Markdown."""
+
+import argparse
+import subprocess
+import sys
+
+SUITES = ["messages", "text", "columns", "logs", "checkpoints"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    for suite in parser.parse_args().suites or SUITES:
+        # A process each, so that one suite's heap and threads do not weigh on the next.
+        subprocess.run([sys.executable, "-m", f"benches.{suite}"], check=True)
+
+
+main()

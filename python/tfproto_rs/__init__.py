@@ -1,0 +1,1 @@
+"""TensorFlow's protocol buffers, and the files made of them, without TensorFlow."""

@@ -1,0 +1,26 @@
+//! The binding: the only code that names PyO3. It converts arguments and errors.
+
+mod examples;
+mod records;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
+
+const SUBMODULES: &[(&str, Register)] = &[("examples", examples::register), ("records", records::register)];
+
+// Views share cells that only the GIL keeps in order.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    let loaded = py.import("sys")?.getattr("modules")?;
+    for (name, register) in SUBMODULES {
+        let full_name = format!("tfproto_rs._native.{name}");
+        let submodule = PyModule::new(py, &full_name)?;
+        submodule.gil_used(true)?;
+        register(&submodule)?;
+        module.add(name, &submodule)?;
+        loaded.set_item(full_name, submodule)?;
+    }
+    module.add("__version__", env!("CARGO_PKG_VERSION"))
+}
