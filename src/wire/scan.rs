@@ -37,7 +37,7 @@ pub enum Fault {
     Utf8,
     #[error("a packed field's length is not a multiple of its element's size")]
     PackedLength,
-    #[error("messages are nested too deeply")]
+    #[error("messages are nested more than {MAX_INPUT_DEPTH} deep")]
     TooDeep,
     #[error("the message is larger than the format's limit of 2 GiB")]
     TooLarge,

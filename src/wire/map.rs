@@ -1,0 +1,256 @@
+//! The container of map fields.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::codec::Codec;
+use crate::decode::{Context, Input, Refusal};
+use crate::encode::Sink;
+use crate::field::{self, Container};
+use crate::scan::{self, DELIMITED, Tag};
+use crate::typed::ChildType;
+use crate::value::Native;
+use crate::{Child, Field, MapField, Value, ValueRef};
+
+/// Up to this many entries, comparing every key is quicker than hashing one.
+const MAX_UNINDEXED: usize = 8;
+
+/// A map key of any type. It orders as upb's deterministic output does.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key<'a> {
+    Number(u64),
+    Text(&'a [u8]),
+}
+
+impl<'a> From<ValueRef<'a>> for Key<'a> {
+    #[inline(always)]
+    fn from(value: ValueRef<'a>) -> Self {
+        match value {
+            ValueRef::Int(number) => Self::Number(number as u64),
+            ValueRef::Uint(number) => Self::Number(number),
+            ValueRef::Bool(flag) => Self::Number(flag.into()),
+            ValueRef::Bytes(text) => Self::Text(text),
+            _ => unreachable!("floats and messages are not keys"),
+        }
+    }
+}
+
+impl Ord for Key<'_> {
+    /// Numbers fall, as unsigned. Text rises by bytes, but comes before its own prefix.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Number(left), Self::Number(right)) => right.cmp(left),
+            (Self::Text(left), Self::Text(right)) => {
+                let difference = left.iter().zip(*right).find(|(left, right)| left != right);
+                difference.map_or(right.len().cmp(&left.len()), |(left, right)| left.cmp(right))
+            }
+            (Self::Number(_), Self::Text(_)) => Ordering::Less,
+            (Self::Text(_), Self::Number(_)) => Ordering::Greater,
+        }
+    }
+}
+
+impl PartialOrd for Key<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+type Entry<K, V> = (<K as Codec>::Native, <V as Codec>::Native);
+
+pub struct Map<K: Codec, V: Codec> {
+    entries: Vec<Entry<K, V>>,
+    index: Option<Box<Index>>,
+    version: u32,
+}
+
+/// Positions in `entries`, by the hash of the key.
+struct Index {
+    positions: HashTable<usize>,
+    hasher: RandomState,
+}
+
+impl<K: Codec, V: Codec> Default for Map<K, V> {
+    #[inline]
+    fn default() -> Self {
+        Self { entries: Vec::new(), index: None, version: 0 }
+    }
+}
+
+#[inline(always)]
+fn key_of(key: &impl Native) -> Key<'_> {
+    key.as_value().into()
+}
+
+impl<K: Codec, V: Codec> Map<K, V> {
+    pub fn entries(&self) -> &[Entry<K, V>] {
+        &self.entries
+    }
+
+    /// Adds an entry or replaces its value, and returns its position.
+    #[inline]
+    pub fn set(&mut self, key: K::Native, value: V::Native) -> usize {
+        if self.entries.len() >= MAX_UNINDEXED && self.index.is_none() {
+            self.build_index();
+        }
+        let end = self.entries.len();
+        let position = match self.index.as_deref_mut() {
+            None => self.find(key_of(&key)).unwrap_or(end),
+            Some(Index { positions, hasher }) => {
+                let key_at = |&position: &usize| key_of(&self.entries[position].0);
+                let (hash, rehash) = (hasher.hash_one(key_of(&key)), |at: &_| hasher.hash_one(key_at(at)));
+                *positions.entry(hash, |at| key_at(at) == key_of(&key), rehash).or_insert(end).get()
+            }
+        };
+        if position == end {
+            self.entries.push((key, value));
+            self.version = self.version.wrapping_add(1);
+        } else {
+            self.entries[position].1 = value;
+        }
+        position
+    }
+
+    #[inline(never)]
+    fn build_index(&mut self) {
+        let hasher = RandomState::default();
+        let hash_at = |&position: &usize| hasher.hash_one(key_of(&self.entries[position].0));
+        let mut positions = HashTable::with_capacity(self.entries.capacity());
+        for position in 0..self.entries.len() {
+            positions.insert_unique(hash_at(&position), position, hash_at);
+        }
+        self.index = Some(Box::new(Index { positions, hasher }));
+    }
+
+    #[inline(never)]
+    fn write<S: Sink>(&self, number: u32, of: ChildType, sink: &mut S) {
+        let write_entry = |(key, value): &Entry<K, V>| {
+            sink.tag(Tag::new(number, DELIMITED));
+            sink.delimited(
+                || 2 + K::len(key) + V::len(value),
+                |sink| {
+                    sink.tag(Tag::new(1, K::WIRE_TYPE));
+                    K::write(key, None, sink);
+                    sink.tag(Tag::new(2, V::WIRE_TYPE));
+                    V::write(value, of, sink);
+                },
+            );
+        };
+        if S::SORTS_MAPS && !self.entries.is_sorted_by_key(|entry| key_of(&entry.0)) {
+            let mut sorted: Vec<_> = self.entries.iter().collect();
+            sorted.sort_unstable_by(|left, right| key_of(&left.0).cmp(&key_of(&right.0)));
+            sorted.into_iter().for_each(write_entry);
+        } else {
+            self.entries.iter().for_each(write_entry);
+        }
+    }
+}
+
+impl<K: Codec, V: Codec> Container for Map<K, V> {
+    #[inline]
+    fn encode(&self, number: u32, of: ChildType, sink: &mut impl Sink) {
+        if !self.entries.is_empty() {
+            self.write(number, of, sink);
+        }
+    }
+
+    /// An entry with an unknown field is itself unknown to the parent, as in upb.
+    #[inline(never)]
+    fn merge(&mut self, tag: Tag, input: &mut Input<'_>, context: Context) -> Result<(), Refusal> {
+        if tag.wire_type() != DELIMITED {
+            return Err(Refusal::Unknown);
+        }
+        if self.entries.capacity() == 0 {
+            self.entries = Vec::with_capacity(input.count_ahead(tag));
+        }
+        let entry = &mut input.nested()?;
+        let (mut key, mut value) = (None, None);
+        while !entry.rest.is_empty() {
+            let tag = scan::tag(&mut entry.rest)?;
+            if tag == Tag::new(1, K::WIRE_TYPE) {
+                key = Some(K::read(entry)?);
+            } else if tag != Tag::new(2, V::WIRE_TYPE) {
+                return Err(Refusal::Unknown);
+            } else if let Some(value) = &mut value {
+                V::merge(value, entry, context)?;
+            } else {
+                value = Some(V::read(entry)?);
+            }
+        }
+        self.set(key.unwrap_or_default(), value.unwrap_or_default());
+        Ok(())
+    }
+}
+
+impl<K: Codec, V: Codec> Field for Map<K, V> {
+    fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn get(&self, index: usize) -> Option<ValueRef<'_>> {
+        self.entries.get(index).map(|entry| entry.1.as_value())
+    }
+
+    fn child_mut(&mut self, index: usize) -> Option<&mut Child> {
+        self.entries.get_mut(index)?.1.as_child()
+    }
+
+    fn clear(&mut self) {
+        *self = Self { version: self.version.wrapping_add(1), ..Self::default() };
+    }
+
+    fn swap(&mut self, other: &mut dyn Field) {
+        field::swap(self, other);
+    }
+
+    fn map(&self) -> &dyn MapField {
+        self
+    }
+
+    fn map_mut(&mut self) -> &mut dyn MapField {
+        self
+    }
+}
+
+impl<K: Codec, V: Codec> MapField for Map<K, V> {
+    fn key(&self, index: usize) -> Option<ValueRef<'_>> {
+        self.entries.get(index).map(|entry| entry.0.as_value())
+    }
+
+    #[inline]
+    fn find(&self, key: Key<'_>) -> Option<usize> {
+        match self.index.as_deref() {
+            None => self.entries.iter().position(|entry| key_of(&entry.0) == key),
+            Some(Index { positions, hasher }) => {
+                positions.find(hasher.hash_one(key), |&at| key_of(&self.entries[at].0) == key).copied()
+            }
+        }
+    }
+
+    fn insert(&mut self, key: Value, value: Option<Value>) -> usize {
+        self.set(Native::from_value(key), value.map(Native::from_value).unwrap_or_default())
+    }
+
+    fn remove(&mut self, index: usize) {
+        let (key, _) = self.entries.swap_remove(index);
+        self.version = self.version.wrapping_add(1);
+        let Some(Index { positions, hasher }) = self.index.as_deref_mut() else { return };
+        if let Ok(removed) = positions.find_entry(hasher.hash_one(key_of(&key)), |&at| at == index) {
+            removed.remove();
+        }
+        let last = self.entries.len();
+        if let Some((moved, _)) = self.entries.get(index)
+            && let Some(position) = positions.find_mut(hasher.hash_one(key_of(moved)), |&at| at == last)
+        {
+            *position = index;
+        }
+    }
+
+    fn version(&self) -> u32 {
+        self.version
+    }
+}

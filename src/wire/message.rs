@@ -1,0 +1,186 @@
+//! The traits of a generated struct.
+
+use crate::encode::{Canonical, Measure, Writer};
+use crate::schema::{FieldInfo, MessageInfo, OneofInfo};
+use crate::{Blob, DecodeError, Field, Limit, MAX_WALK_DEPTH, UnknownFields, Value, check, decode, derive};
+
+/// A struct's fields by slot. [`crate::message!`] implements it.
+pub trait Fields: Send + Sync + 'static {
+    fn info(&self) -> &'static MessageInfo;
+
+    /// Panics if the message has no such slot.
+    fn field(&self, slot: usize) -> &dyn Field;
+
+    fn field_mut(&mut self, slot: usize) -> &mut dyn Field;
+
+    fn unknown(&self) -> &UnknownFields;
+
+    fn unknown_mut(&mut self) -> &mut UnknownFields;
+}
+
+/// A message of any type: its fields, and its derived code behind dynamic calls.
+pub trait Message: Fields {
+    /// Decodes checked bytes into an empty message.
+    fn fill_checked(&mut self, bytes: &Blob) {
+        // Only a child that occurs twice goes deeper, and those come from input of limited depth.
+        let filled = self.decode_checked(bytes, true, MAX_WALK_DEPTH);
+        debug_assert!(filled.is_ok());
+    }
+
+    fn merge_checked(&mut self, bytes: &Blob, depth_left: u32) -> Result<(), Limit> {
+        self.decode_checked(bytes, false, depth_left)
+    }
+
+    fn decode_checked(&mut self, bytes: &Blob, empty: bool, depth_left: u32) -> Result<(), Limit>;
+
+    fn measure(&self, sink: &mut Measure);
+
+    fn write(&self, sink: &mut Writer<'_>);
+
+    fn write_canonical(&self, sink: &mut Canonical);
+}
+
+impl<M: derive::Message + Fields> Message for M {
+    #[inline(never)]
+    fn decode_checked(&mut self, bytes: &Blob, empty: bool, depth_left: u32) -> Result<(), Limit> {
+        decode::merge(self, bytes, empty, depth_left)
+    }
+
+    fn measure(&self, sink: &mut Measure) {
+        self.encode_raw(sink);
+    }
+
+    fn write(&self, sink: &mut Writer<'_>) {
+        self.encode_raw(sink);
+    }
+
+    fn write_canonical(&self, sink: &mut Canonical) {
+        self.encode_raw(sink);
+    }
+}
+
+impl dyn Message {
+    /// Sets a singular field or appends to a list, and keeps oneofs to one member.
+    #[inline]
+    pub fn put(&mut self, field: &FieldInfo, value: Value) {
+        self.field_mut(field.slot).put(value);
+        self.clear_rivals(field);
+    }
+
+    /// The member of `oneof` that is set.
+    #[inline]
+    pub fn which(&self, oneof: &OneofInfo) -> Option<&'static FieldInfo> {
+        let slot = oneof.slots.iter().find(|&&slot| !self.field(slot).is_empty())?;
+        Some(&self.info().fields[*slot])
+    }
+
+    /// The fields that are set or not empty, by rising number.
+    pub fn present(&self) -> impl Iterator<Item = (&'static FieldInfo, &dyn Field)> {
+        let fields = self.info().fields.iter().map(|info| (info, self.field(info.slot)));
+        fields.filter(|(_, field)| !field.is_empty())
+    }
+
+    /// Clears the other members of `field`'s oneof. Those that are only reserved stay so.
+    #[inline]
+    pub(crate) fn clear_rivals(&mut self, field: &FieldInfo) {
+        let Some(oneof) = field.oneof else { return };
+        for &slot in self.info().oneofs[usize::from(oneof)].slots {
+            let rival = self.field_mut(slot);
+            if slot != field.slot && !rival.is_empty() {
+                rival.clear();
+            }
+        }
+    }
+}
+
+/// A generated struct, for Rust code that knows which one it wants.
+///
+/// The members of a oneof are ordinary optional fields: code that sets one by name clears the others.
+pub trait Generated: Message + Default {
+    fn type_info() -> &'static MessageInfo;
+
+    /// Checks all of `bytes`, and decodes one level.
+    fn parse(bytes: &Blob) -> Result<Self, DecodeError> {
+        check::message(Self::type_info(), bytes).map(|()| Self::from_checked(bytes))
+    }
+
+    #[inline]
+    fn from_checked(bytes: &Blob) -> Self {
+        let mut message = Self::default();
+        message.fill_checked(bytes);
+        message
+    }
+}
+
+/// Ties a derived struct to its table, and implements `prost::Message` on top of the derived code.
+#[macro_export]
+macro_rules! message {
+    ($name:ty, $info:path, [$($slot:literal $field:ident),*]) => {
+        impl $crate::Fields for $name {
+            fn info(&self) -> &'static $crate::schema::MessageInfo {
+                &$info
+            }
+
+            fn field(&self, slot: usize) -> &dyn $crate::Field {
+                match slot {
+                    $($slot => $crate::derive::Stored::container(&self.$field),)*
+                    _ => $crate::no_such_slot(),
+                }
+            }
+
+            fn field_mut(&mut self, slot: usize) -> &mut dyn $crate::Field {
+                match slot {
+                    $($slot => $crate::derive::Stored::container_mut(&mut self.$field),)*
+                    _ => $crate::no_such_slot(),
+                }
+            }
+
+            fn unknown(&self) -> &$crate::UnknownFields {
+                &self._unknown
+            }
+
+            fn unknown_mut(&mut self) -> &mut $crate::UnknownFields {
+                &mut self._unknown
+            }
+        }
+
+        impl $crate::Generated for $name {
+            #[inline(always)]
+            fn type_info() -> &'static $crate::schema::MessageInfo {
+                &$info
+            }
+        }
+
+        impl ::prost::Message for $name {
+            fn encode_raw(&self, buf: &mut impl ::prost::bytes::BufMut) {
+                $crate::stock::encode(self, buf);
+            }
+
+            fn merge_field(
+                &mut self,
+                number: u32,
+                wire_type: ::prost::encoding::WireType,
+                buf: &mut impl ::prost::bytes::Buf,
+                context: ::prost::encoding::DecodeContext,
+            ) -> ::core::result::Result<(), ::prost::DecodeError> {
+                $crate::stock::merge_field(self, number, wire_type, buf, context)
+            }
+
+            #[inline]
+            fn encoded_len(&self) -> usize {
+                $crate::derive::Message::encoded_len(self)
+            }
+
+            #[inline]
+            fn clear(&mut self) {
+                $crate::derive::Message::clear(self);
+            }
+        }
+    };
+}
+
+#[cold]
+#[doc(hidden)]
+pub fn no_such_slot() -> ! {
+    unreachable!("a field of another message type")
+}

@@ -1,0 +1,94 @@
+//! One value of any field, for code that works on every message.
+
+use crate::{Blob, Child};
+
+/// An owned value. Enums are `Int` and strings are `Bytes`; the field's kind tells them apart.
+pub enum Value {
+    Int(i64),
+    Uint(u64),
+    Float(f32),
+    Double(f64),
+    Bool(bool),
+    Bytes(Blob),
+    Message(Child),
+}
+
+/// A borrowed [`Value`].
+#[derive(Clone, Copy)]
+pub enum ValueRef<'a> {
+    Int(i64),
+    Uint(u64),
+    Float(f32),
+    Double(f64),
+    Bool(bool),
+    Bytes(&'a [u8]),
+    Message(&'a Child),
+}
+
+impl Value {
+    #[inline]
+    pub fn as_ref(&self) -> ValueRef<'_> {
+        match *self {
+            Self::Int(value) => ValueRef::Int(value),
+            Self::Uint(value) => ValueRef::Uint(value),
+            Self::Float(value) => ValueRef::Float(value),
+            Self::Double(value) => ValueRef::Double(value),
+            Self::Bool(value) => ValueRef::Bool(value),
+            Self::Bytes(ref value) => ValueRef::Bytes(value),
+            Self::Message(ref value) => ValueRef::Message(value),
+        }
+    }
+}
+
+/// A Rust type that fields store.
+pub trait Native: Default + Send + Sync + 'static {
+    fn as_value(&self) -> ValueRef<'_>;
+
+    /// Panics on another variant than [`Native::as_value`] gives: callers convert by the field's kind.
+    fn from_value(value: Value) -> Self;
+
+    /// Whether a field without presence omits this value. `-0.0` is not zero.
+    fn is_zero(&self) -> bool;
+
+    fn as_child(&mut self) -> Option<&mut Child> {
+        None
+    }
+}
+
+macro_rules! natives {
+    ($($native:ty, $variant:ident, |$this:ident| $value:expr, $is_zero:expr $(, $as_child:item)?;)*) => {$(
+        impl Native for $native {
+            #[inline(always)]
+            fn as_value(&self) -> ValueRef<'_> {
+                let $this = self;
+                ValueRef::$variant($value)
+            }
+
+            #[inline(always)]
+            fn from_value(value: Value) -> Self {
+                let Value::$variant(value) = value else { unreachable!("a value of another kind") };
+                value as Self
+            }
+
+            #[inline(always)]
+            fn is_zero(&self) -> bool {
+                let $this = self;
+                $is_zero
+            }
+
+            $($as_child)?
+        }
+    )*};
+}
+
+natives! {
+    i32, Int, |this| i64::from(*this), *this == 0;
+    i64, Int, |this| *this, *this == 0;
+    u32, Uint, |this| u64::from(*this), *this == 0;
+    u64, Uint, |this| *this, *this == 0;
+    f32, Float, |this| *this, this.to_bits() == 0;
+    f64, Double, |this| *this, this.to_bits() == 0;
+    bool, Bool, |this| *this, !*this;
+    Blob, Bytes, |this| this, this.is_empty();
+    Child, Message, |_this| _this, false, fn as_child(&mut self) -> Option<&mut Child> { Some(self) };
+}
