@@ -58,7 +58,11 @@ impl Blob {
         };
         let start = part.as_ptr().addr() - buffer.as_ptr().addr();
         if part.len() > INLINE_LEN {
-            return Self(Storage::Shared { buffer: buffer.clone(), start: start as u32, len: part.len() as u32 });
+            return Self(Storage::Shared {
+                buffer: buffer.clone(),
+                start: start as u32,
+                len: part.len() as u32,
+            });
         }
         // A copy of fixed size needs no call to memcpy; `len` hides what it takes in excess.
         match buffer[start..].first_chunk() {

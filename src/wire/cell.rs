@@ -114,7 +114,9 @@ impl Cell {
             let Some(parent) = parent.upgrade().map(ManuallyDrop::new).map(Self) else { return };
             let mut state = parent.0.state.borrow_mut();
             match nested(&mut state.message, field) {
-                Some(nested) if matches!(nested, Nested::Reserved(cell) if cell.is(&child)) => nested.attach(),
+                Some(nested) if matches!(&*nested, Nested::Reserved(cell) if cell.is(&child)) => {
+                    nested.attach()
+                }
                 _ => return,
             }
             state.message.clear_rivals(field);

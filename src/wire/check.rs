@@ -143,7 +143,11 @@ fn text(bytes: &[u8]) -> Result<(), Fault> {
 #[inline(always)]
 fn is_ascii(bytes: &[u8]) -> bool {
     let bits = if let Some(&last) = bytes.last_chunk() {
-        bytes.as_chunks().0.iter().fold(u64::from_ne_bytes(last), |bits, &word| bits | u64::from_ne_bytes(word))
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(u64::from_ne_bytes(last), |bits, &word| bits | u64::from_ne_bytes(word))
     } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
         u64::from(u32::from_ne_bytes(first) | u32::from_ne_bytes(last))
     } else if let (Some(first), Some(last)) = (bytes.first(), bytes.last()) {
@@ -157,7 +161,8 @@ fn is_ascii(bytes: &[u8]) -> bool {
 /// Walks again, slowly, to say where the fault is.
 #[cold]
 fn explain(info: &'static MessageInfo, bytes: &[u8]) -> DecodeError {
-    let mut error = DecodeError { message: info.full_name, fault: Fault::TooLarge, path: String::new(), offset: 0 };
+    let mut error =
+        DecodeError { message: info.full_name, fault: Fault::TooLarge, path: String::new(), offset: 0 };
     if bytes.len() <= MAX_SIZE
         && let Err(trail) = trace(info, bytes, MAX_INPUT_DEPTH)
     {

@@ -32,12 +32,22 @@ pub mod bytes {
 
     /// The derive wants a trait for its input. There is one implementation.
     pub trait Buf {
-        fn merge_into(&mut self, field: &mut impl Container, tag: Tag, context: Context) -> Result<(), DecodeError>;
+        fn merge_into(
+            &mut self,
+            field: &mut impl Container,
+            tag: Tag,
+            context: Context,
+        ) -> Result<(), DecodeError>;
     }
 
     impl Buf for Input<'_> {
         #[inline(always)]
-        fn merge_into(&mut self, field: &mut impl Container, tag: Tag, context: Context) -> Result<(), DecodeError> {
+        fn merge_into(
+            &mut self,
+            field: &mut impl Container,
+            tag: Tag,
+            context: Context,
+        ) -> Result<(), DecodeError> {
             field.merge(tag, self, context)
         }
     }
@@ -77,7 +87,11 @@ pub mod encoding {
             input: &mut impl Buf,
             context: DecodeContext,
         ) -> Result<(), DecodeError> {
-            input.merge_into(field.container_mut(), tag, DecodeContext { child_type: F::child_type(), ..context })
+            input.merge_into(
+                field.container_mut(),
+                tag,
+                DecodeContext { child_type: F::child_type(), ..context },
+            )
         }
 
         #[inline]
@@ -88,4 +102,3 @@ pub mod encoding {
         }
     }
 }
-

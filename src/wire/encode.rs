@@ -174,5 +174,9 @@ pub fn to_vec(message: &dyn Message) -> Result<Vec<u8>, Limit> {
 pub(crate) fn to_blob(message: &dyn Message) -> Result<Blob, Limit> {
     let measured = Measured::new(message)?;
     let mut small = [MaybeUninit::uninit(); 64];
-    if measured.len <= small.len() { Blob::copy(measured.write(&mut small)) } else { Blob::from_vec(measured.to_vec()) }
+    if measured.len <= small.len() {
+        Blob::copy(measured.write(&mut small))
+    } else {
+        Blob::from_vec(measured.to_vec())
+    }
 }

@@ -97,7 +97,12 @@ pub struct FieldInfo {
 
 impl FieldInfo {
     /// `position` is the number, the slot and the index.
-    pub const fn new(names: [&'static str; 2], position: (u32, usize, u32), shape: Shape, kind: Kind) -> Self {
+    pub const fn new(
+        names: [&'static str; 2],
+        position: (u32, usize, u32),
+        shape: Shape,
+        kind: Kind,
+    ) -> Self {
         let ([name, json_name], (number, slot, index)) = (names, position);
         Self { name, json_name, number, slot, index, kind, shape, oneof: None, preset: Preset::Zero }
     }
@@ -194,7 +199,8 @@ impl MessageInfo {
         let fields = self.fields;
         // Most messages number their fields from 1 with no gaps.
         let guess = fields.get(number.wrapping_sub(1) as usize).filter(|field| field.number == number);
-        guess.or_else(|| fields.binary_search_by_key(&number, |field| field.number).ok().map(|at| &fields[at]))
+        guess
+            .or_else(|| fields.binary_search_by_key(&number, |field| field.number).ok().map(|at| &fields[at]))
     }
 
     #[inline]

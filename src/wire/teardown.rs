@@ -25,7 +25,8 @@ pub(crate) fn release(shared: Arc<Shared>) {
             progress.any_waiting.set(true);
             // While its thread ends there is no list, and the cell is leaked.
             let shared = std::mem::ManuallyDrop::new(shared);
-            let _ = WAITING.try_with(|list| list.borrow_mut().push(std::mem::ManuallyDrop::into_inner(shared)));
+            let _ =
+                WAITING.try_with(|list| list.borrow_mut().push(std::mem::ManuallyDrop::into_inner(shared)));
             return;
         }
         progress.depth.set(depth + 1);

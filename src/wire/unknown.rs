@@ -12,7 +12,9 @@ use crate::typed::ChildType;
 ///
 /// Each struct has one, under a number past the format's last, so the derived code writes it last.
 #[derive(Default)]
-pub struct UnknownFields(#[allow(clippy::box_collection, reason = "nearly always absent")] Option<Box<Vec<u8>>>);
+pub struct UnknownFields(
+    #[allow(clippy::box_collection, reason = "nearly always absent")] Option<Box<Vec<u8>>>,
+);
 
 impl UnknownFields {
     pub fn clear(&mut self) {
