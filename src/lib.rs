@@ -1,6 +1,6 @@
 //! TensorFlow's protocol buffers, and the files made of them, without TensorFlow.
 
-pub use tfproto_wire as wire;
+pub use {messages, wire};
 
 pub mod examples;
 pub mod records;

@@ -91,6 +91,10 @@ impl<K: Codec, V: Codec> Map<K, V> {
         &self.entries
     }
 
+    pub fn clear(&mut self) {
+        *self = Self { version: self.version.wrapping_add(1), ..Self::default() };
+    }
+
     /// Adds an entry or replaces its value, and returns its position.
     #[inline]
     pub fn set(&mut self, key: K::Native, value: V::Native) -> usize {
@@ -200,7 +204,7 @@ impl<K: Codec, V: Codec> Field for Map<K, V> {
     }
 
     fn clear(&mut self) {
-        *self = Self { version: self.version.wrapping_add(1), ..Self::default() };
+        Self::clear(self);
     }
 
     fn swap(&mut self, other: &mut dyn Field) {

@@ -74,7 +74,7 @@ impl<C: Codec, const PACKED: bool> Field for Repeated<C, PACKED> {
     }
 
     fn clear(&mut self) {
-        self.0 = Vec::new();
+        Self::clear(self);
     }
 
     fn swap(&mut self, other: &mut dyn Field) {

@@ -27,6 +27,13 @@ macro_rules! transparent {
             }
         }
 
+        impl<$($generics)*> $container {
+            #[inline]
+            pub fn clear(&mut self) {
+                *self = Self::default();
+            }
+        }
+
         impl<$($generics)*> Deref for $container {
             type Target = $inner;
 
@@ -91,7 +98,7 @@ impl<C: Codec> Field for Plain<C> {
     }
 
     fn clear(&mut self) {
-        self.0 = Default::default();
+        Self::clear(self);
     }
 }
 
@@ -127,7 +134,7 @@ impl<C: Codec> Field for Optional<C> {
     }
 
     fn clear(&mut self) {
-        self.0 = None;
+        Self::clear(self);
     }
 }
 

@@ -1,6 +1,6 @@
 //! One value of any field, for code that works on every message.
 
-use crate::{Blob, Child};
+use crate::{Blob, Child, Limit};
 
 /// An owned value. Enums are `Int` and strings are `Bytes`; the field's kind tells them apart.
 pub enum Value {
@@ -37,6 +37,22 @@ impl Value {
             Self::Bytes(ref value) => ValueRef::Bytes(value),
             Self::Message(ref value) => ValueRef::Message(value),
         }
+    }
+}
+
+impl ValueRef<'_> {
+    /// A copy that shares nothing with the original.
+    pub fn to_value(self) -> Result<Value, Limit> {
+        Ok(match self {
+            Self::Int(value) => Value::Int(value),
+            Self::Uint(value) => Value::Uint(value),
+            Self::Float(value) => Value::Float(value),
+            Self::Double(value) => Value::Double(value),
+            Self::Bool(value) => Value::Bool(value),
+            Self::Bytes(value) => Value::Bytes(Blob::copy(value)?),
+            Self::Message(Child::Wire(bytes)) => Value::Message(Child::Wire(Blob::copy(bytes)?)),
+            Self::Message(Child::Open(cell)) => Value::Message(cell.to_child()?),
+        })
     }
 }
 
