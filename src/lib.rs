@@ -2,8 +2,9 @@
 
 pub use {messages, wire};
 
-pub mod examples;
-pub mod records;
+pub mod json;
+pub mod reflect;
+pub mod text;
 
 #[cfg(feature = "python")]
 mod python;

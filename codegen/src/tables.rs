@@ -17,7 +17,8 @@ pub fn static_name(full_name: &str) -> String {
 pub fn generate(schema: &Schema, paths: &Paths, output: &mut Output) -> Result<()> {
     let mut code = format!("// {NOTICE}\npub static FILES: [FileInfo; {}] = [\n", schema.files.len());
     for file in &schema.files {
-        writeln!(code, "    FileInfo {{ name: {:?}, module: {:?} }},", file.proto.name(), file.module)?;
+        let (name, package, module) = (file.proto.name(), file.proto.package(), &file.module);
+        writeln!(code, "    FileInfo {{ name: {name:?}, package: {package:?}, module: {module:?} }},")?;
     }
     code.push_str("];\n");
     write_list(&mut code, "ENUMS: [&EnumInfo", schema.enums.keys())?;

@@ -1,13 +1,17 @@
 //! The binding: the only code that names PyO3. It converts arguments and errors.
 
-mod examples;
-mod records;
+mod buffers;
+mod errors;
+mod json;
+mod messages;
+mod text;
 
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
-const SUBMODULES: &[(&str, Register)] = &[("examples", examples::register), ("records", records::register)];
+const SUBMODULES: &[(&str, Register)] =
+    &[("json", json::register), ("messages", messages::register), ("text", text::register)];
 
 // Views share cells that only the GIL keeps in order.
 #[pymodule(gil_used = true)]

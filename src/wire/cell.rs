@@ -1,6 +1,5 @@
 //! An open message, shared between its parent and its views.
 
-use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -113,7 +112,7 @@ impl Cell {
         while let Some((child, Reservation { parent, field })) = next.take() {
             let Some(parent) = parent.upgrade().map(ManuallyDrop::new).map(Self) else { return };
             let mut state = parent.0.state.borrow_mut();
-            match nested(&mut state.message, field) {
+            match state.message.nested(field) {
                 Some(nested) if matches!(&*nested, Nested::Reserved(cell) if cell.is(&child)) => {
                     nested.attach()
                 }
@@ -129,7 +128,7 @@ impl Cell {
     pub fn child(&self, field: &'static FieldInfo) -> Option<Self> {
         let Kind::Message(info) = field.kind else { return None };
         let mut message = self.borrow_mut();
-        Some(match nested(&mut *message, field)? {
+        Some(match message.nested(field)? {
             Nested::Set(child) => child.open(info).clone(),
             Nested::Reserved(cell) => cell.clone(),
             unset => {
@@ -166,11 +165,6 @@ impl Cell {
     pub(crate) fn note_measured_len(&self, len: usize) {
         self.0.measured_len.store(len, Relaxed);
     }
-}
-
-#[inline]
-fn nested<'a>(message: &'a mut dyn Message, field: &FieldInfo) -> Option<&'a mut Nested> {
-    (message.field_mut(field.slot) as &mut dyn Any).downcast_mut()
 }
 
 impl Drop for Cell {

@@ -63,6 +63,11 @@ pub trait ListField: Field {
     /// Puts `values` in place of `range`.
     fn splice(&mut self, range: Range<usize>, values: Vec<Value>);
 
+    /// Moves in the elements of the same field of another message.
+    fn append(&mut self, other: &mut dyn ListField);
+
+    fn reserve(&mut self, additional: usize);
+
     /// Keeps the elements at `indices`, which are distinct, in that order.
     fn select(&mut self, indices: &[usize]);
 

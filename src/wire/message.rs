@@ -1,8 +1,13 @@
 //! The traits of a generated struct.
 
+use std::any::Any;
+
 use crate::encode::{Canonical, Measure, Writer};
 use crate::schema::{FieldInfo, MessageInfo, OneofInfo};
-use crate::{Blob, DecodeError, Field, Limit, MAX_WALK_DEPTH, UnknownFields, Value, check, decode, derive};
+use crate::{
+    Blob, Cell, Child, DecodeError, Field, Limit, MAX_WALK_DEPTH, Nested, UnknownFields, Value, check,
+    decode, derive,
+};
 
 /// A struct's fields by slot. [`crate::message!`] implements it.
 pub trait Fields: Send + Sync + 'static {
@@ -65,6 +70,24 @@ impl dyn Message {
     pub fn put(&mut self, field: &FieldInfo, value: Value) {
         self.field_mut(field.slot).put(value);
         self.clear_rivals(field);
+    }
+
+    /// Sets a singular field of type `info`, if it is not set yet, and opens it.
+    pub fn set_child(&mut self, field: &FieldInfo, info: &'static MessageInfo) -> Cell {
+        self.clear_rivals(field);
+        let nested = self.nested(field).expect("a singular message field");
+        nested.attach();
+        if let Nested::Set(child) = nested {
+            return child.open(info).clone();
+        }
+        let cell = Cell::new(info);
+        *nested = Nested::Set(Child::Open(cell.clone()));
+        cell
+    }
+
+    #[inline]
+    pub(crate) fn nested(&mut self, field: &FieldInfo) -> Option<&mut Nested> {
+        (self.field_mut(field.slot) as &mut dyn Any).downcast_mut()
     }
 
     /// The member of `oneof` that is set.

@@ -95,6 +95,15 @@ impl<C: Codec, const PACKED: bool> ListField for Repeated<C, PACKED> {
         self.0.splice(range, values.into_iter().map(Native::from_value));
     }
 
+    fn append(&mut self, other: &mut dyn ListField) {
+        let other: &mut Vec<_> = other.storage_mut().downcast_mut().expect("the same field of the same type");
+        if self.0.is_empty() { std::mem::swap(&mut self.0, other) } else { self.0.append(other) }
+    }
+
+    fn reserve(&mut self, additional: usize) {
+        self.0.reserve(additional);
+    }
+
     fn select(&mut self, indices: &[usize]) {
         self.0 = indices.iter().map(|&index| std::mem::take(&mut self.0[index])).collect();
     }

@@ -1,11 +1,12 @@
 //! The tables that the generator fills in: what Rust code needs to know about each type.
 
 use crate::check::Steps;
-use crate::{Cell, ValueRef};
+use crate::{Cell, Value, ValueRef};
 
 /// A `.proto` file.
 pub struct FileInfo {
     pub name: &'static str,
+    pub package: &'static str,
     /// The Python module that upstream gives the file.
     pub module: &'static str,
 }
@@ -54,6 +55,24 @@ pub enum Kind {
     Bytes,
     Enum(&'static EnumInfo),
     Message(&'static MessageInfo),
+}
+
+impl Kind {
+    /// `number` as a value of this kind, if it is an integer or enum kind that holds it.
+    #[inline]
+    pub fn integer(self, number: i128) -> Option<Value> {
+        let narrow = i32::try_from(number).ok();
+        match self {
+            Self::Enum(info) if info.closed && narrow.and_then(|number| info.name_of(number)).is_none() => {
+                None
+            }
+            Self::Enum(_) | Self::Int32 | Self::Sint32 | Self::Sfixed32 => Some(Value::Int(narrow?.into())),
+            Self::Int64 | Self::Sint64 | Self::Sfixed64 => number.try_into().ok().map(Value::Int),
+            Self::Uint32 | Self::Fixed32 => Some(Value::Uint(u32::try_from(number).ok()?.into())),
+            Self::Uint64 | Self::Fixed64 => number.try_into().ok().map(Value::Uint),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

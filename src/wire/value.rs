@@ -41,6 +41,19 @@ impl Value {
 }
 
 impl ValueRef<'_> {
+    /// Whether a field without presence omits this value.
+    pub fn is_zero(self) -> bool {
+        match self {
+            Self::Int(value) => value.is_zero(),
+            Self::Uint(value) => value.is_zero(),
+            Self::Float(value) => value.is_zero(),
+            Self::Double(value) => value.is_zero(),
+            Self::Bool(value) => value.is_zero(),
+            Self::Bytes(value) => value.is_empty(),
+            Self::Message(_) => false,
+        }
+    }
+
     /// A copy that shares nothing with the original.
     pub fn to_value(self) -> Result<Value, Limit> {
         Ok(match self {

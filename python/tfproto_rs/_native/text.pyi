@@ -1,0 +1,16 @@
+from typing import Any
+
+from tfproto_rs.message import Message
+
+def print_message(message: Message, options: dict[str, Any]) -> str: ...
+def print_field(type_name: str, field_name: str, value: object, with_name: bool, options: dict[str, Any]) -> str: ...
+def parse(
+    text: str,
+    message: Message,
+    *,
+    merge: bool = False,
+    allow_field_number: bool = False,
+    allow_unknown_field: bool = False,
+    here_documents: bool = False,
+    max_depth: int | None = None,
+) -> None: ...

@@ -1,0 +1,104 @@
+"""JSON. Stands in for `google.protobuf.json_format`, with the same functions and options."""
+
+import json
+import numbers
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from tfproto_rs._native import json as native
+from tfproto_rs.descriptor_pool import DescriptorPool, require_default
+from tfproto_rs.message import Message
+
+__all__ = ["Error", "MessageToDict", "MessageToJson", "Parse", "ParseDict", "ParseError", "SerializeToJsonError"]
+
+_M = TypeVar("_M", bound=Message)
+
+
+class Error(Exception):
+    """The base of this module's errors."""
+
+
+class SerializeToJsonError(Error):
+    """A field's value has no JSON form."""
+
+
+class ParseError(Error):
+    """JSON is not a message of the type asked for."""
+
+
+# The printing functions hand their keywords to the binding by name, with locals().
+
+
+def MessageToJson(
+    message: Message,
+    preserving_proto_field_name: bool = False,
+    indent: int | str | None = 2,
+    sort_keys: bool = False,
+    use_integers_for_enums: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    ensure_ascii: bool = True,
+    always_print_fields_with_no_presence: bool = False,
+    *,
+    unquote_int64_if_possible: bool = False,
+) -> str:
+    require_default(descriptor_pool)
+    if isinstance(indent, str):
+        values = json.loads(native.print_message(message, None, locals()))
+        return json.dumps(values, indent=indent, ensure_ascii=ensure_ascii)
+    return native.print_message(message, indent and max(indent, 0), locals())
+
+
+def MessageToDict(
+    message: Message,
+    always_print_fields_with_no_presence: bool = False,
+    preserving_proto_field_name: bool = False,
+    use_integers_for_enums: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    *,
+    unquote_int64_if_possible: bool = False,
+) -> Any:
+    """A dict, except for the well-known types whose JSON form is something else."""
+    require_default(descriptor_pool)
+    return json.loads(native.print_message(message, None, locals()))
+
+
+def Parse(
+    text: str | bytes,
+    message: _M,
+    ignore_unknown_fields: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    max_recursion_depth: int = 100,
+) -> _M:
+    """Set the fields of `message` that `text` names, and return it."""
+    require_default(descriptor_pool)
+    decoded = text if isinstance(text, str) else text.decode()
+    try:
+        native.parse(decoded, message, bool(ignore_unknown_fields), max_recursion_depth)
+    except UnicodeEncodeError as error:
+        raise ParseError(f"the text has an unpaired surrogate at character {error.start}") from error
+    return message
+
+
+def _plain(value: object) -> object:
+    """What google.protobuf takes in a dict although `json` does not."""
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+def ParseDict(
+    js_dict: Any,
+    message: _M,
+    ignore_unknown_fields: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    max_recursion_depth: int = 100,
+) -> _M:
+    try:
+        text = json.dumps(js_dict, default=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ParseError(str(error)) from error
+    return Parse(text, message, ignore_unknown_fields, descriptor_pool, max_recursion_depth)

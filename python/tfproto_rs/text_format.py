@@ -1,0 +1,194 @@
+"""The text format. Stands in for `google.protobuf.text_format`, with the same functions and options."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from tfproto_rs._native import text as native
+from tfproto_rs.descriptor import FieldDescriptor
+from tfproto_rs.descriptor_pool import DescriptorPool, require_default
+from tfproto_rs.message import Message
+
+__all__ = [
+    "Error",
+    "Merge",
+    "MergeLines",
+    "MessageToBytes",
+    "MessageToString",
+    "Parse",
+    "ParseError",
+    "ParseLines",
+    "PrintField",
+    "PrintFieldValue",
+    "PrintMessage",
+]
+
+_M = TypeVar("_M", bound=Message)
+_Formatter = Callable[[Any, int, bool], str | None]
+
+
+class _Writable(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+
+class Error(Exception):
+    """The base of this module's errors."""
+
+
+class ParseError(Error):
+    """Text is not a message of the type asked for. Lines and columns count from 1."""
+
+    def __init__(self, message: str | None = None, line: int | None = None, column: int | None = None) -> None:
+        place = ":".join(str(part) for part in (line, column) if part is not None)
+        super().__init__(f"{place} : {message}" if place else message or "")
+        self._line, self._column = line, column
+
+    def GetLine(self) -> int | None:
+        return self._line
+
+    def GetColumn(self) -> int | None:
+        return self._column
+
+
+# The printing functions hand their keywords to the binding by name, with locals().
+
+
+def MessageToString(
+    message: Message,
+    as_utf8: bool = True,
+    as_one_line: bool = False,
+    use_short_repeated_primitives: bool = False,
+    pointy_brackets: bool = False,
+    use_index_order: bool = False,
+    use_field_number: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    indent: int = 0,
+    message_formatter: _Formatter | None = None,
+    print_unknown_fields: bool = False,
+    force_colon: bool = False,
+) -> str:
+    """`message_formatter(message, indent, as_one_line)` may give the text of any message, or None."""
+    require_default(descriptor_pool)
+    text = native.print_message(message, locals())
+    return text.rstrip() if as_one_line else text
+
+
+def MessageToBytes(message: Message, **kwargs: Any) -> bytes:
+    """`MessageToString`, in UTF-8."""
+    return MessageToString(message, **kwargs).encode()
+
+
+def PrintMessage(
+    message: Message,
+    out: _Writable,
+    indent: int = 0,
+    as_utf8: bool = True,
+    as_one_line: bool = False,
+    use_short_repeated_primitives: bool = False,
+    pointy_brackets: bool = False,
+    use_index_order: bool = False,
+    use_field_number: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    message_formatter: _Formatter | None = None,
+    print_unknown_fields: bool = False,
+    force_colon: bool = False,
+) -> None:
+    require_default(descriptor_pool)
+    out.write(native.print_message(message, locals()))
+
+
+def PrintField(
+    field: FieldDescriptor,
+    value: object,
+    out: _Writable,
+    indent: int = 0,
+    as_utf8: bool = True,
+    as_one_line: bool = False,
+    use_short_repeated_primitives: bool = False,
+    pointy_brackets: bool = False,
+    use_index_order: bool = False,
+    message_formatter: _Formatter | None = None,
+    print_unknown_fields: bool = False,
+    force_colon: bool = False,
+) -> None:
+    """Write one value of a field, or one element, with the field's name."""
+    out.write(native.print_field(field.containing_type.full_name, field.name, value, True, locals()))
+
+
+def PrintFieldValue(
+    field: FieldDescriptor,
+    value: object,
+    out: _Writable,
+    indent: int = 0,
+    as_utf8: bool = True,
+    as_one_line: bool = False,
+    use_short_repeated_primitives: bool = False,
+    pointy_brackets: bool = False,
+    use_index_order: bool = False,
+    message_formatter: _Formatter | None = None,
+    print_unknown_fields: bool = False,
+    force_colon: bool = False,
+) -> None:
+    """Write one value of a field, or one element, without the field's name."""
+    out.write(native.print_field(field.containing_type.full_name, field.name, value, False, locals()))
+
+
+def _decoded(text: str | bytes) -> str:
+    try:
+        return text if isinstance(text, str) else text.decode()
+    except UnicodeDecodeError as error:
+        raise ParseError("the text is not valid UTF-8", error.object.count(b"\n", 0, error.start) + 1) from error
+
+
+def _joined(lines: Iterable[str | bytes]) -> str | bytes:
+    encoded = (line.encode() if isinstance(line, str) else line for line in lines)
+    return b"\n".join(line.removesuffix(b"\n") for line in encoded)
+
+
+def _read(text: str | bytes, message: _M, merge: bool, options: dict[str, Any]) -> _M:
+    # No message has extensions, so allow_unknown_extension has nothing to allow, here or in the reference.
+    require_default(options["descriptor_pool"])
+    native.parse(
+        _decoded(text),
+        message,
+        merge=merge,
+        allow_field_number=bool(options["allow_field_number"]),
+        allow_unknown_field=bool(options["allow_unknown_field"]),
+        max_depth=options["max_recursion_depth"],
+    )
+    return message
+
+
+def Parse(
+    text: str | bytes,
+    message: _M,
+    allow_unknown_extension: bool = False,
+    allow_field_number: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    allow_unknown_field: bool = False,
+    max_recursion_depth: int | None = None,
+) -> _M:
+    """Add `text` to `message`, and return it. A singular field that is set already is an error."""
+    return _read(text, message, False, locals())
+
+
+def Merge(
+    text: str | bytes,
+    message: _M,
+    allow_unknown_extension: bool = False,
+    allow_field_number: bool = False,
+    descriptor_pool: DescriptorPool | None = None,
+    allow_unknown_field: bool = False,
+    max_recursion_depth: int | None = None,
+) -> _M:
+    """As `Parse`, but a later value replaces an earlier one."""
+    return _read(text, message, True, locals())
+
+
+def ParseLines(lines: Iterable[str | bytes], message: _M, *args: Any, **kwargs: Any) -> _M:
+    """`Parse`, from a file or any other iterable of lines."""
+    return Parse(_joined(lines), message, *args, **kwargs)
+
+
+def MergeLines(lines: Iterable[str | bytes], message: _M, *args: Any, **kwargs: Any) -> _M:
+    """`Merge`, from a file or any other iterable of lines."""
+    return Merge(_joined(lines), message, *args, **kwargs)

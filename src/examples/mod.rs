@@ -1,1 +1,0 @@
-//! `Example` and `SequenceExample` records as columns.

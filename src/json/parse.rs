@@ -1,0 +1,290 @@
+//! Reading JSON into messages, in one pass.
+
+use jiter::{Jiter, JiterError, Peek};
+use smallvec::SmallVec;
+use wire::schema::{FieldInfo, Kind, MessageInfo};
+use wire::{Blob, Cell, Child, Field, MAX_WALK_DEPTH, MapField, Message, Value};
+
+use super::scalars::{self, Literal};
+use super::{Form, is_null_type, time};
+use crate::reflect;
+
+#[derive(Clone, Copy)]
+pub struct ParseOptions {
+    pub ignore_unknown_fields: bool,
+    /// Counting the outermost message. It is never more than [`MAX_WALK_DEPTH`].
+    pub max_depth: u32,
+}
+
+/// Why and where JSON is not a message.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}, at {path} (line {line}, column {column})")]
+pub struct ParseError {
+    pub reason: String,
+    /// Such as `GraphDef.node[3].name`.
+    pub path: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+/// Reads `text` into `cell`. After an error, the cell holds a part of it.
+pub fn parse(text: &str, cell: &Cell, mut options: ParseOptions) -> Result<(), ParseError> {
+    options.max_depth = options.max_depth.min(MAX_WALK_DEPTH);
+    let mut parser = Parser { json: Jiter::new(text.as_bytes()).with_allow_inf_nan(), options, depth: 0 };
+    let outcome =
+        parser.json.peek().map_err(Failure::from).and_then(|peek| parser.message(peek, &mut *cell.edit()));
+    outcome.and_then(|()| Ok(parser.json.finish()?)).map_err(|Failure(failure)| {
+        let (reason, index, steps) = *failure;
+        let position = parser.json.error_position(index.unwrap_or(parser.json.current_index()));
+        let path = cell.info().name().to_owned() + &steps.into_iter().rev().collect::<String>();
+        ParseError { reason, path, line: position.line, column: position.column }
+    })
+}
+
+/// The reason, the offset if it is not the reader's, and the path from the inside outwards.
+struct Failure(Box<(String, Option<usize>, Vec<String>)>);
+
+impl Failure {
+    #[cold]
+    fn new(reason: impl ToString) -> Self {
+        Self(Box::new((reason.to_string(), None, Vec::new())))
+    }
+
+    #[cold]
+    fn under(mut self, step: String) -> Self {
+        self.0.2.push(step);
+        self
+    }
+}
+
+impl From<JiterError> for Failure {
+    #[cold]
+    fn from(error: JiterError) -> Self {
+        Self(Box::new((format!("invalid JSON: {}", error.error_type), Some(error.index), Vec::new())))
+    }
+}
+
+type Parsed<T = ()> = Result<T, Failure>;
+
+fn require(peek: Peek, wanted: Peek) -> Parsed {
+    let what = match wanted {
+        Peek::Object => "an object",
+        Peek::Array => "an array",
+        _ => "a string",
+    };
+    if peek == wanted { Ok(()) } else { Err(Failure::new(format!("expected {what}"))) }
+}
+
+struct Parser<'a> {
+    json: Jiter<'a>,
+    options: ParseOptions,
+    depth: u32,
+}
+
+impl Parser<'_> {
+    fn message(&mut self, peek: Peek, message: &mut dyn Message) -> Parsed {
+        self.depth += 1;
+        if self.depth > self.options.max_depth {
+            return Err(Failure::new(format!(
+                "messages are nested more than {} deep",
+                self.options.max_depth
+            )));
+        }
+        self.contents(peek, message)?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn contents(&mut self, peek: Peek, message: &mut dyn Message) -> Parsed {
+        let fields = message.info().fields;
+        match Form::of(message.info()) {
+            Form::Object => self.members(peek, message, false),
+            Form::Any => self.packed(peek, message),
+            Form::OnlyField => self.field(peek, message, &fields[0]),
+            Form::Time => {
+                require(peek, Peek::String)?;
+                time::from_string(self.json.known_str()?, message).map_err(Failure::new)
+            }
+            Form::Value => match peek {
+                Peek::Null => self.null(message, &fields[0]),
+                Peek::String => self.field(peek, message, &fields[2]),
+                Peek::True | Peek::False => self.field(peek, message, &fields[3]),
+                Peek::Object => self.field(peek, message, &fields[4]),
+                Peek::Array => self.field(peek, message, &fields[5]),
+                _ => Ok(self
+                    .json
+                    .known_float(peek)
+                    .map(|number| message.put(&fields[1], Value::Double(number)))?),
+            },
+        }
+    }
+
+    /// Reads an object of fields. Inside an `Any`, one of its members is "@type".
+    fn members(&mut self, peek: Peek, message: &mut dyn Message, packed: bool) -> Parsed {
+        require(peek, Peek::Object)?;
+        let info = message.info();
+        let (mut names, mut oneofs) = (SmallVec::<[&str; 8]>::new(), SmallVec::<[u16; 4]>::new());
+        let mut key = self.json.known_object()?;
+        while let Some(name) = key {
+            if let Some((name, field)) = field_named(info, name) {
+                let peek = self.json.peek()?;
+                let oneof = field.oneof.filter(|_| peek != Peek::Null);
+                let outcome = if names.contains(&name) {
+                    Err(Failure::new("the field is given more than once"))
+                } else if oneof.is_some_and(|oneof| oneofs.contains(&oneof)) {
+                    Err(Failure::new("another member of the field's oneof is given too"))
+                } else if peek == Peek::Null {
+                    self.null(message, field)
+                } else {
+                    self.field(peek, message, field)
+                };
+                outcome.map_err(|failure| failure.under(format!(".{name}")))?;
+                names.push(name);
+                oneofs.extend(oneof);
+            } else if self.options.ignore_unknown_fields || (packed && name == "@type") {
+                self.json.next_skip()?;
+            } else {
+                return Err(Failure::new(format!("{} has no field named {name:?}", info.full_name)));
+            }
+            key = self.json.next_key()?;
+        }
+        Ok(())
+    }
+
+    /// Null clears a field, unless the field's type has a value for it.
+    fn null(&mut self, message: &mut dyn Message, field: &FieldInfo) -> Parsed {
+        match field.kind {
+            Kind::Message(info) if Form::of(info) == Form::Value && !field.is_repeated() => {
+                return self.field(Peek::Null, message, field);
+            }
+            kind if is_null_type(kind) && !field.is_repeated() => message.put(field, Value::Int(0)),
+            _ => message.field_mut(field.slot).clear(),
+        }
+        Ok(self.json.known_null()?)
+    }
+
+    fn field(&mut self, peek: Peek, message: &mut dyn Message, field: &FieldInfo) -> Parsed {
+        if field.is_repeated() {
+            let values = message.field_mut(field.slot);
+            values.clear();
+            return match field.entry() {
+                Some((key, value)) => self.entries(peek, [key.kind, value.kind], values.map_mut()),
+                None => self.elements(peek, field.kind, values),
+            };
+        }
+        if let Kind::Message(info) = field.kind {
+            return self.message(peek, &mut *message.set_child(field, info).borrow_mut());
+        }
+        self.value(peek, field.kind)
+            .map(|value| value.into_iter().for_each(|value| message.put(field, value)))
+    }
+
+    fn elements(&mut self, peek: Peek, kind: Kind, list: &mut dyn Field) -> Parsed {
+        require(peek, Peek::Array)?;
+        let (mut next, mut index) = (self.json.known_array()?, 0);
+        while let Some(peek) = next {
+            let value = self.value(peek, kind).map_err(|failure| failure.under(format!("[{index}]")))?;
+            value.into_iter().for_each(|value| list.put(value));
+            (next, index) = (self.json.array_step()?, index + 1);
+        }
+        Ok(())
+    }
+
+    fn entries(&mut self, peek: Peek, [key_kind, value_kind]: [Kind; 2], map: &mut dyn MapField) -> Parsed {
+        require(peek, Peek::Object)?;
+        let mut next = self.json.known_object()?;
+        while let Some(text) = next {
+            let literal = match (key_kind, text) {
+                (Kind::Bool, "true" | "false") => Literal::Bool(text == "true"),
+                _ => Literal::Text(text),
+            };
+            let key = scalars::convert(key_kind, literal)
+                .map_err(|wanted| Failure::new(format!("expected {wanted} as the key")))?;
+            let repeated = map.find(key.as_ref().into()).is_some();
+            let peek = self.json.peek()?;
+            let value = if repeated {
+                Err(Failure::new("the key is given more than once"))
+            } else {
+                self.value(peek, value_kind)
+            };
+            let step = || format!("[{}]", String::from_utf8_lossy(&super::print::key_text(key.as_ref())));
+            if let Some(value) = value.map_err(|failure| failure.under(step()))? {
+                map.insert(key, Some(value));
+            }
+            next = self.json.next_key()?;
+        }
+        Ok(())
+    }
+
+    /// Gives nothing for an enum's unknown name that is to be ignored.
+    fn value(&mut self, peek: Peek, kind: Kind) -> Parsed<Option<Value>> {
+        let literal = match (kind, peek) {
+            (Kind::Message(info), _) => {
+                let cell = Cell::new(info);
+                self.message(peek, &mut *cell.borrow_mut())?;
+                return Ok(Some(Value::Message(Child::Open(cell))));
+            }
+            (_, Peek::Null | Peek::Object | Peek::Array) => {
+                return Err(Failure::new("expected a number, a string or a bool"));
+            }
+            (_, Peek::String) => Literal::Text(self.json.known_str()?),
+            (_, Peek::True | Peek::False) => Literal::Bool(self.json.known_bool(peek)?),
+            _ => Literal::Number(str::from_utf8(self.json.next_number_bytes()?).map_err(Failure::new)?),
+        };
+        match scalars::convert(kind, literal) {
+            Ok(value) => Ok(Some(value)),
+            Err(_) if self.options.ignore_unknown_fields && scalars::is_unknown_name(kind, literal) => {
+                Ok(None)
+            }
+            Err(wanted) => Err(Failure::new(format!("expected {wanted}"))),
+        }
+    }
+
+    fn packed(&mut self, peek: Peek, any: &mut dyn Message) -> Parsed {
+        require(peek, Peek::Object)?;
+        // "@type" may stand anywhere in the object, so a second reader goes ahead for it.
+        let mut ahead = self.json.clone();
+        if ahead.known_object()?.is_none() {
+            return Ok(self.json.known_skip(peek)?);
+        }
+        let url = member(&self.json, "@type")?.next_str()?.to_owned();
+        let unknown = || Failure::new(format!("an Any holds a message of unknown type: {url}"));
+        let cell = Cell::new(reflect::packed_type(url.as_bytes()).ok_or_else(unknown)?);
+        if Form::of(cell.info()) == Form::Object {
+            self.members(peek, &mut *cell.borrow_mut(), true)?;
+        } else {
+            let value = member(&self.json, "value")?;
+            let whole = std::mem::replace(&mut self.json, value);
+            let peek_inside = self.json.peek()?;
+            self.message(peek_inside, &mut *cell.borrow_mut())?;
+            self.json = whole;
+            self.json.known_skip(peek)?;
+        }
+        for (slot, bytes) in [Blob::from_vec(url.into()), cell.snapshot()].into_iter().enumerate() {
+            any.field_mut(slot).put(Value::Bytes(bytes.map_err(Failure::new)?));
+        }
+        Ok(())
+    }
+}
+
+/// A reader at the value of one member of the object that `json` is at.
+fn member<'a>(json: &Jiter<'a>, wanted: &str) -> Parsed<Jiter<'a>> {
+    let mut ahead = json.clone();
+    let mut key = ahead.known_object()?;
+    while let Some(name) = key {
+        if name == wanted {
+            return Ok(ahead);
+        }
+        ahead.next_skip()?;
+        key = ahead.next_key()?;
+    }
+    Err(Failure::new(format!("an Any has no {wanted:?}")))
+}
+
+/// The field with either of its names, and that name.
+#[inline]
+fn field_named(info: &MessageInfo, name: &str) -> Option<(&'static str, &'static FieldInfo)> {
+    let by_json_name =
+        info.fields.iter().find(|field| field.json_name == name).map(|field| (field.json_name, field));
+    by_json_name.or_else(|| info.field_by_name(name.as_bytes()).map(|field| (field.name, field)))
+}

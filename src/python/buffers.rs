@@ -1,0 +1,44 @@
+//! Bytes to and from Python.
+
+use std::mem::MaybeUninit;
+
+use pyo3::exceptions::PyMemoryError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyMemoryView};
+use wire::{Blob, Limit};
+
+/// `data` itself if it is exactly `bytes`, and otherwise a copy of its buffer, which could change.
+///
+/// Freeing the result runs no Python code, as freeing a subclass might.
+#[inline]
+pub fn immutable<'py>(data: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    match data.cast_exact::<PyBytes>() {
+        Ok(bytes) => Ok(bytes.clone()),
+        Err(_) => Ok(PyMemoryView::from(data)?.call_method0("tobytes")?.cast_into()?),
+    }
+}
+
+#[inline]
+pub fn share(bytes: Bound<'_, PyBytes>) -> Result<Blob, Limit> {
+    Blob::share(PyBackedBytes::from(bytes))
+}
+
+/// New `bytes` of length `len`. `fill` returns all of them, which shows that it has written them.
+#[inline]
+#[allow(unsafe_code, reason = "PyBytes::new_with zeroes first, which is one more pass over a large model")]
+pub fn fill_bytes<'py>(
+    py: Python<'py>,
+    len: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> &[u8],
+) -> PyResult<Bound<'py, PyBytes>> {
+    let size = isize::try_from(len).map_err(|_| PyMemoryError::new_err(()))?;
+    // SAFETY: a null source asks for `size` bytes of unset memory, which nothing else sees until we return.
+    unsafe {
+        let bytes = Bound::from_owned_ptr_or_err(py, ffi::PyBytes_FromStringAndSize(std::ptr::null(), size))?;
+        let memory = std::slice::from_raw_parts_mut(ffi::PyBytes_AsString(bytes.as_ptr()).cast(), len);
+        assert_eq!(fill(memory).len(), len);
+        Ok(bytes.cast_into_unchecked())
+    }
+}

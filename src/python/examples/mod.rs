@@ -1,7 +1,0 @@
-//! `tfproto_rs._native.examples`.
-
-use pyo3::prelude::*;
-
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
-}

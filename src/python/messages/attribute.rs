@@ -1,0 +1,86 @@
+//! Reading and assigning a field as an attribute.
+
+use pyo3::exceptions::{PyAttributeError, PyTypeError};
+use pyo3::prelude::*;
+use wire::schema::{FieldInfo, MessageInfo};
+
+use super::{Message, construct, scalars};
+
+/// One field of a message class.
+#[pyclass(frozen, module = "tfproto_rs._native.messages")]
+pub struct Attribute {
+    owner: &'static MessageInfo,
+    field: &'static FieldInfo,
+}
+
+#[inline]
+pub fn read<'py>(view: &Bound<'py, Message>, field: &'static FieldInfo) -> PyResult<Bound<'py, PyAny>> {
+    let (py, cell) = (view.py(), &view.get().cell);
+    if field.is_repeated() {
+        return Ok(Message::container(view, field)?.into_any());
+    }
+    match cell.child(field) {
+        Some(child) => Ok(Message::view(py, child)?.into_any()),
+        None => scalars::to_python(py, field.kind, crate::reflect::scalar(&*cell.borrow(), field.slot)),
+    }
+}
+
+impl Attribute {
+    pub fn new(owner: &'static MessageInfo, field: &'static FieldInfo) -> Self {
+        Self { owner, field }
+    }
+
+    #[inline]
+    fn view<'a, 'py>(&self, instance: &'a Bound<'py, PyAny>) -> PyResult<&'a Bound<'py, Message>> {
+        let view = instance.cast::<Message>().ok().filter(|view| view.get().cell.info() == self.owner);
+        view.ok_or_else(|| PyTypeError::new_err(format!("this field belongs to {}", self.owner.full_name)))
+    }
+
+    #[cold]
+    fn refusal(&self, advice: &str) -> PyErr {
+        PyAttributeError::new_err(format!(
+            "field \"{}\" of {} {advice}",
+            self.field.name, self.owner.full_name
+        ))
+    }
+}
+
+#[pymethods]
+impl Attribute {
+    fn __get__<'py>(
+        slf: &Bound<'py, Self>,
+        instance: &Bound<'py, PyAny>,
+        _class: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if instance.is_none() {
+            return Ok(slf.clone().into_any());
+        }
+        read(slf.get().view(instance)?, slf.get().field)
+    }
+
+    fn __set__(&self, instance: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (cell, field) = (&self.view(instance)?.get().cell, self.field);
+        if field.is_repeated() {
+            return Err(self.refusal("cannot be assigned: edit it in place, as with extend or update"));
+        }
+        let Some(child) = cell.child(field) else {
+            let value = scalars::from_python(field.kind, field, value)?;
+            cell.edit().put(field, value);
+            return Ok(());
+        };
+        if construct::assign_stand_in(child, value)? {
+            Ok(())
+        } else {
+            Err(self.refusal("cannot be assigned: use its CopyFrom"))
+        }
+    }
+
+    fn __delete__(&self, _instance: &Bound<'_, PyAny>) -> PyResult<()> {
+        Err(self.refusal("cannot be deleted: use ClearField"))
+    }
+
+    #[getter(DESCRIPTOR)]
+    fn descriptor<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        super::schema::field_descriptors(py, self.owner)?.get_item(self.field.index)
+    }
+}

@@ -1,0 +1,32 @@
+//! `tfproto_rs._native.messages`: one base class, a few containers and one kind of attribute serve all types.
+//!
+//! Cells are touched only under the GIL. Python code can re-enter, so none runs during a borrow: arguments
+//! are converted before it, and lists, tuples and classes, which can start a collection, are made after.
+
+mod arrays;
+mod attribute;
+mod classes;
+pub mod construct;
+mod container;
+mod map;
+mod message;
+mod repeated;
+mod scalars;
+mod schema;
+mod view;
+
+pub use classes::info_of_class;
+use pyo3::prelude::*;
+pub use schema::{field_named, info_named};
+pub use view::Message;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Message>()?;
+    module.add_class::<repeated::Repeated>()?;
+    module.add_class::<repeated::RepeatedScalarContainer>()?;
+    module.add_class::<repeated::RepeatedCompositeContainer>()?;
+    module.add_class::<map::Map>()?;
+    module.add_class::<map::ScalarMapContainer>()?;
+    module.add_class::<map::MessageMapContainer>()?;
+    schema::register(module)
+}

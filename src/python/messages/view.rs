@@ -1,0 +1,122 @@
+//! How Python objects stand for cells and their fields.
+
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use atomic_refcell::AtomicRefCell;
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+use smallvec::SmallVec;
+use wire::Cell;
+use wire::schema::FieldInfo;
+
+use super::classes::class_of;
+use super::container::Container;
+use crate::python::errors::OrRaise;
+
+/// The base class of every message.
+// A cell has at most one view, and a view at most one container for each field. Both are noted without a
+// reference, and each takes its note back when it is dropped. A container keeps its view alive, so the
+// view's list is complete: that is how clearing a field finds the container that must keep the old data.
+#[pyclass(frozen, subclass, module = "tfproto_rs.message")]
+pub struct Message {
+    pub cell: Cell,
+    containers: AtomicRefCell<SmallVec<[(usize, AtomicPtr<()>); 2]>>,
+}
+
+#[allow(unsafe_code, reason = "a weak reference would be one more Python object for each view")]
+fn noted<'py, T>(py: Python<'py>, note: &AtomicPtr<()>) -> Option<Bound<'py, T>> {
+    // SAFETY: a note is null or points to a live `T`, which clears it under the GIL before it is freed.
+    unsafe { Some(Bound::from_borrowed_ptr_or_opt(py, note.load(Relaxed).cast())?.cast_into_unchecked()) }
+}
+
+impl Message {
+    /// The one view of `cell`.
+    #[inline]
+    pub fn view(py: Python<'_>, cell: Cell) -> PyResult<Bound<'_, Self>> {
+        let class = class_of(py, cell.info())?;
+        noted(py, cell.view()).map_or_else(|| Self::instantiate(class, cell), Ok)
+    }
+
+    #[inline]
+    #[allow(unsafe_code, reason = "calling the class would make a cell only to replace it")]
+    fn instantiate<'py>(class: &Bound<'py, PyType>, cell: Cell) -> PyResult<Bound<'py, Self>> {
+        let (py, view) =
+            (class.py(), PyClassInitializer::from(Self { cell, containers: AtomicRefCell::default() }));
+        // SAFETY: `class` is a subclass of this one, and the result is a new instance of it.
+        let view: Bound<'py, Self> = unsafe {
+            let object = pyo3::impl_::pymethods::tp_new_impl::<_, Self>(py, view, class.as_type_ptr())?;
+            Bound::from_owned_ptr(py, object).cast_into_unchecked()
+        };
+        view.get().cell.view().store(view.as_ptr().cast(), Relaxed);
+        Ok(view)
+    }
+
+    /// A cell with the same contents.
+    pub fn copy(&self) -> PyResult<Cell> {
+        Ok(Cell::from_checked(self.cell.info(), &self.cell.snapshot().or_raise()?))
+    }
+
+    /// The one container of a list or a map.
+    #[inline]
+    pub fn container<'py>(
+        view: &Bound<'py, Self>,
+        field: &'static FieldInfo,
+    ) -> PyResult<Bound<'py, Container>> {
+        if let Some(container) = view.get().live_container(view.py(), field) {
+            return Ok(container);
+        }
+        let container = Container::create(view, field)?;
+        view.get().note(&container);
+        Ok(container)
+    }
+
+    fn live_container<'py>(&self, py: Python<'py>, field: &FieldInfo) -> Option<Bound<'py, Container>> {
+        noted(py, &self.containers.borrow().iter().find(|note| note.0 == field.slot)?.1)
+    }
+
+    fn note(&self, container: &Bound<'_, Container>) {
+        self.containers
+            .borrow_mut()
+            .push((container.get().field.slot, AtomicPtr::new(container.as_ptr().cast())));
+    }
+
+    pub(super) fn forget(&self, field: &FieldInfo) {
+        self.containers.borrow_mut().retain(|note| note.0 != field.slot);
+    }
+
+    /// Clears a field. A container that someone holds moves to a message of its own, with the data.
+    pub fn clear_field(&self, py: Python<'_>, field: &FieldInfo) -> PyResult<()> {
+        if let Some(container) = self.live_container(py, field) {
+            let home = Self::view(py, Cell::new(self.cell.info()))?;
+            home.get()
+                .cell
+                .borrow_mut()
+                .field_mut(field.slot)
+                .swap(self.cell.borrow_mut().field_mut(field.slot));
+            self.forget(field);
+            home.get().note(&container);
+            container.get().move_to(home.unbind());
+        }
+        self.cell.borrow_mut().field_mut(field.slot).clear();
+        Ok(())
+    }
+
+    /// Clears the fields that are set. With `unset_too`, views of the others are let go as well.
+    pub fn clear(&self, py: Python<'_>, unset_too: bool) -> PyResult<()> {
+        self.cell.edit().unknown_mut().clear();
+        for field in self.cell.info().fields {
+            if unset_too || !self.cell.borrow().field(field.slot).is_empty() {
+                self.clear_field(py, field)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        self.cell.view().store(null_mut(), Relaxed);
+    }
+}

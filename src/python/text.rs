@@ -1,0 +1,88 @@
+//! `tfproto_rs._native.text`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+
+use super::errors::OrRaise;
+use super::messages::{Message, construct, field_named, info_named};
+use crate::text::{self, Formatter, ParseOptions, PrintError, PrintOptions, Printer};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(print_message, module)?)?;
+    module.add_function(wrap_pyfunction!(print_field, module)?)?;
+    module.add_function(wrap_pyfunction!(parse, module)?)
+}
+
+pub fn flag(options: &Bound<'_, PyDict>, name: &str) -> PyResult<bool> {
+    options.get_item(name)?.map_or(Ok(false), |value| value.is_truthy())
+}
+
+/// Runs `work` on a printer with `options`, which are `text_format`'s keywords.
+fn print<'py>(
+    options: &Bound<'py, PyDict>,
+    work: impl FnOnce(&mut Printer) -> Result<(), PrintError>,
+) -> PyResult<Bound<'py, PyString>> {
+    let py = options.py();
+    let settings = PrintOptions {
+        as_utf8: flag(options, "as_utf8")?,
+        as_one_line: flag(options, "as_one_line")?,
+        use_short_repeated_primitives: flag(options, "use_short_repeated_primitives")?,
+        pointy_brackets: flag(options, "pointy_brackets")?,
+        use_index_order: flag(options, "use_index_order")?,
+        use_field_number: flag(options, "use_field_number")?,
+        print_unknown_fields: flag(options, "print_unknown_fields")?,
+        force_colon: flag(options, "force_colon")?,
+        indent: options.as_any().get_item("indent")?.extract()?,
+    };
+    let callback = options.as_any().get_item("message_formatter")?;
+    let formatter = |cell, indent| {
+        Ok(callback
+            .call1((Message::view(py, cell)?, indent, settings.as_one_line))?
+            .extract::<Option<String>>()?)
+    };
+    let mut printer = Printer::new(settings, (!callback.is_none()).then_some(&formatter as Formatter));
+    work(&mut printer).or_raise()?;
+    PyString::from_bytes(py, &printer.finish())
+}
+
+#[pyfunction]
+fn print_message<'py>(message: &Message, options: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyString>> {
+    // A formatter could edit the message while it is borrowed, so that case prints a copy.
+    let cell = if flag(options, "message_formatter")? { message.copy()? } else { message.cell.clone() };
+    print(options, |printer| printer.message(&cell))
+}
+
+#[pyfunction]
+fn print_field<'py>(
+    type_name: &str,
+    field_name: &Bound<'py, PyAny>,
+    value: &Bound<'py, PyAny>,
+    with_name: bool,
+    options: &Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyString>> {
+    let field = field_named(info_named(type_name)?, field_name)?;
+    let value = construct::value(field.kind, field, value)?;
+    print(options, |printer| match with_name {
+        true => printer.field(field, value.as_ref()),
+        false => printer.value(field.kind, value.as_ref()),
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (
+    text, message, *, merge=false, allow_field_number=false, allow_unknown_field=false, here_documents=false,
+    max_depth=None
+))]
+fn parse(
+    text: &str,
+    message: &Message,
+    merge: bool,
+    allow_field_number: bool,
+    allow_unknown_field: bool,
+    here_documents: bool,
+    max_depth: Option<u32>,
+) -> PyResult<()> {
+    let max_depth = max_depth.unwrap_or(u32::MAX);
+    let options = ParseOptions { merge, allow_field_number, allow_unknown_field, here_documents, max_depth };
+    text::parse(text, &message.cell, options).or_raise()
+}

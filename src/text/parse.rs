@@ -1,0 +1,379 @@
+//! Reading the text format.
+
+use wire::schema::{EnumInfo, FieldInfo, Kind, MessageInfo, Shape};
+use wire::{Blob, Cell, Child, MAX_WALK_DEPTH, Message, Value};
+
+use super::tokens::{ParseError, Parsed, Tokens};
+use super::{ANY, escape, number};
+
+#[derive(Clone, Copy)]
+pub struct ParseOptions {
+    /// Whether a singular field may be given again, as `Merge` allows and `Parse` does not.
+    pub merge: bool,
+    pub allow_field_number: bool,
+    pub allow_unknown_field: bool,
+    /// Whether `<<END` starts a string, as in TensorFlow's `api_def` files.
+    pub here_documents: bool,
+    /// Counting the outermost message. It is never more than [`MAX_WALK_DEPTH`].
+    pub max_depth: u32,
+}
+
+impl Default for ParseOptions {
+    fn default() -> Self {
+        let (allow_field_number, allow_unknown_field) = (false, false);
+        Self {
+            merge: false,
+            allow_field_number,
+            allow_unknown_field,
+            here_documents: false,
+            max_depth: u32::MAX,
+        }
+    }
+}
+
+/// Reads `text` into `cell`. After an error, the cell holds a part of it.
+pub fn parse(text: &str, cell: &Cell, mut options: ParseOptions) -> Result<(), Box<ParseError>> {
+    options.max_depth = options.max_depth.min(MAX_WALK_DEPTH);
+    let mut parser = Parser { tokens: Tokens::new(text), options, depth: 0, scratch: Vec::new() };
+    parser.descend()?;
+    while !parser.tokens.current.is_empty() {
+        parser.field(&mut *cell.edit())?;
+    }
+    Ok(())
+}
+
+struct Parser<'a> {
+    tokens: Tokens<'a>,
+    options: ParseOptions,
+    depth: u32,
+    scratch: Vec<u8>,
+}
+
+fn starts_word(token: &str) -> bool {
+    token.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+}
+
+fn is_identifier(token: &str) -> bool {
+    starts_word(token) && !token.starts_with(char::is_numeric)
+}
+
+impl<'a> Parser<'a> {
+    fn descend(&mut self) -> Parsed {
+        self.depth += 1;
+        if self.depth > self.options.max_depth {
+            return Err(self
+                .tokens
+                .error(format!("messages are nested more than {} deep", self.options.max_depth)));
+        }
+        Ok(())
+    }
+
+    /// Takes an opening bracket, and returns the one that closes it.
+    fn open(&mut self) -> Parsed<u8> {
+        if self.tokens.take(b'<') { Ok(b'>') } else { self.tokens.expect(b'{').map(|()| b'}') }
+    }
+
+    fn fields_until(&mut self, close: u8, cell: &Cell) -> Parsed {
+        self.descend()?;
+        let message = &mut *cell.borrow_mut();
+        while !self.tokens.take(close) {
+            if self.tokens.current.is_empty() {
+                return Err(self
+                    .tokens
+                    .error_at_previous(format!("expected \"{}\", but the text ends", char::from(close))));
+            }
+            self.field(message)?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn field(&mut self, message: &mut dyn Message) -> Parsed {
+        let info = message.info();
+        if self.tokens.take(b'[') {
+            if info.full_name == ANY {
+                return self.packed(message);
+            }
+            self.dotted_name()?;
+            return Err(self.tokens.error_at_previous(format!("{} has no extensions", info.full_name)));
+        }
+        match self.field_name(info)? {
+            Some(field) => self.known_field(message, field)?,
+            None => self.skip_value()?,
+        }
+        self.separator();
+        Ok(())
+    }
+
+    fn separator(&mut self) {
+        if self.tokens.is(b',') || self.tokens.is(b';') {
+            self.tokens.advance();
+        }
+    }
+
+    fn word(&mut self) -> Parsed<&'a str> {
+        if starts_word(self.tokens.current) {
+            Ok(self.tokens.advance())
+        } else {
+            Err(self.tokens.expected("a field name"))
+        }
+    }
+
+    fn field_name(&mut self, info: &MessageInfo) -> Parsed<Option<&'static FieldInfo>> {
+        let name = self.word()?;
+        let field = if self.options.allow_field_number && name.bytes().all(|byte| byte.is_ascii_digit()) {
+            integer(name).and_then(|number| info.field_by_number(number.try_into().ok()?))
+        } else {
+            info.field_by_name(name.as_bytes())
+        };
+        if field.is_none() && !self.options.allow_unknown_field {
+            return Err(self
+                .tokens
+                .error_at_previous(format!("{} has no field named \"{name}\"", info.full_name)));
+        }
+        Ok(field)
+    }
+
+    fn known_field(&mut self, message: &mut dyn Message, field: &'static FieldInfo) -> Parsed {
+        if let Some(oneof) = field.oneof.filter(|_| !self.options.merge) {
+            let oneof = &message.info().oneofs[usize::from(oneof)];
+            if let Some(rival) = message.which(oneof).filter(|rival| rival.slot != field.slot) {
+                let reason = format!(
+                    "\"{}\" and \"{}\" are members of one oneof, \"{}\"",
+                    field.name, rival.name, oneof.name
+                );
+                return Err(self.tokens.error_at_previous(reason));
+            }
+        }
+        if matches!(field.kind, Kind::Message(_)) {
+            self.tokens.take(b':');
+        } else {
+            self.tokens.expect(b':')?;
+        }
+        if field.is_repeated() && self.tokens.take(b'[') {
+            self.list(|parser| parser.value(message, field))
+        } else {
+            self.value(message, field)
+        }
+    }
+
+    /// Reads on from an opening square bracket.
+    fn list(&mut self, mut element: impl FnMut(&mut Self) -> Parsed) -> Parsed {
+        if self.tokens.take(b']') {
+            return Ok(());
+        }
+        loop {
+            element(self)?;
+            if self.tokens.take(b']') {
+                return Ok(());
+            }
+            self.tokens.expect(b',')?;
+        }
+    }
+
+    fn refuse_repeat(&self, message: &dyn Message, field: &FieldInfo) -> Parsed {
+        if self.options.merge || field.is_repeated() || message.field(field.slot).is_empty() {
+            return Ok(());
+        }
+        let owner = message.info().full_name;
+        Err(self
+            .tokens
+            .error_at_previous(format!("field \"{}\" of {owner} is given more than once", field.name)))
+    }
+
+    fn value(&mut self, message: &mut dyn Message, field: &'static FieldInfo) -> Parsed {
+        let Kind::Message(info) = field.kind else {
+            let value = self.scalar(field.kind)?;
+            return self.refuse_repeat(message, field).map(|()| message.put(field, value));
+        };
+        let close = self.open()?;
+        self.refuse_repeat(message, field)?;
+        if field.shape == Shape::Optional {
+            return self.fields_until(close, &message.set_child(field, info));
+        }
+        let cell = Cell::new(info);
+        self.fields_until(close, &cell)?;
+        if field.shape == Shape::Repeated {
+            message.put(field, Value::Message(Child::Open(cell)));
+            return Ok(());
+        }
+        let entry = &mut *cell.borrow_mut();
+        let copy =
+            |slot| crate::reflect::scalar(entry, slot).to_value().map_err(|limit| self.tokens.error(limit));
+        let key = copy(0)?;
+        let value = match field.value_kind() {
+            Kind::Message(_) => entry.field_mut(1).child_mut(0).map(std::mem::take).map(Value::Message),
+            _ => Some(copy(1)?),
+        };
+        message.field_mut(field.slot).map_mut().insert(key, value);
+        Ok(())
+    }
+
+    fn scalar(&mut self, kind: Kind) -> Parsed<Value> {
+        let token = self.tokens.current;
+        let (value, wanted) = match kind {
+            Kind::String | Kind::LaxString | Kind::Bytes => return self.string(!matches!(kind, Kind::Bytes)),
+            Kind::Float => (float(token).map(|value| Value::Float(value as f32)), "a number"),
+            Kind::Double => (float(token).map(Value::Double), "a number"),
+            Kind::Bool => (flag(token).map(Value::Bool), "true or false"),
+            Kind::Enum(info) => match enumerator(info, token) {
+                None => return Err(self.tokens.expected(&format!("a value of {}", info.full_name))),
+                value => (value, ""),
+            },
+            _ => match integer(token) {
+                Some(number) => (kind.integer(number), "an integer in the field's range"),
+                None => (None, "an integer"),
+            },
+        };
+        let value = value.ok_or_else(|| self.tokens.expected(wanted))?;
+        self.tokens.advance();
+        Ok(value)
+    }
+
+    /// Joins strings that stand side by side.
+    fn string(&mut self, utf8: bool) -> Parsed<Value> {
+        let is_string = |token: &str| matches!(token.as_bytes(), [b'"' | b'\'', ..]);
+        self.scratch.clear();
+        if !is_string(self.tokens.current) {
+            let document = if self.options.here_documents { self.tokens.take_here_document() } else { None };
+            self.scratch.extend(
+                document.ok_or_else(|| self.tokens.expected("a string in straight quotes"))??.bytes(),
+            );
+        }
+        while is_string(self.tokens.current) {
+            let inside = match self.tokens.current.as_bytes() {
+                [open, inside @ .., close] if open == close => inside,
+                _ => return Err(self.tokens.error("the string has no closing quote")),
+            };
+            escape::read(inside, &mut self.scratch).map_err(|reason| self.tokens.error(reason))?;
+            self.tokens.advance();
+        }
+        if utf8 && !self.scratch.is_ascii() && std::str::from_utf8(&self.scratch).is_err() {
+            return Err(self.tokens.error("the string before this is not valid UTF-8"));
+        }
+        Blob::copy(&self.scratch).map(Value::Bytes).map_err(|limit| self.tokens.error(limit))
+    }
+
+    /// Reads `host/type] { ... }` into an `Any`.
+    fn packed(&mut self, any: &mut dyn Message) -> Parsed {
+        let in_url = |byte: u8| byte.is_ascii_alphanumeric() || b"/-.~_!$&()*+,;=%".contains(&byte);
+        let mut url = String::new();
+        while !self.tokens.current.is_empty() && self.tokens.current.bytes().all(in_url) {
+            url.push_str(self.tokens.advance());
+        }
+        self.tokens.expect(b']')?;
+        let escaped =
+            |rest: &str| rest.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let name = url.rsplit_once('/').filter(|(host, name)| {
+            let sound_name = name.split('.').all(|part| {
+                is_identifier(part) && part.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric())
+            });
+            sound_name && !url.starts_with('/') && host.split('%').skip(1).all(escaped)
+        });
+        let (_, name) = name.ok_or_else(|| self.tokens.error(format!("\"{url}\" is not a type URL")))?;
+        self.tokens.take(b':');
+        let close = self.open()?;
+        let unknown = || self.tokens.error_at_previous(format!("no message type is named {name}"));
+        let cell = Cell::new(messages::message_named(name).ok_or_else(unknown)?);
+        self.fields_until(close, &cell)?;
+        for (slot, bytes) in [Blob::from_vec(url.into()), cell.snapshot()].into_iter().enumerate() {
+            any.field_mut(slot).put(Value::Bytes(bytes.map_err(|limit| self.tokens.error(limit))?));
+        }
+        Ok(())
+    }
+
+    /// Takes `a.b.c`, and returns how many parts it has.
+    fn dotted_name(&mut self) -> Parsed<usize> {
+        let mut parts = 0;
+        while parts == 0 || self.tokens.take(b'.') {
+            if !is_identifier(self.tokens.current) {
+                return Err(self.tokens.expected("a name"));
+            }
+            self.tokens.advance();
+            parts += 1;
+        }
+        Ok(parts)
+    }
+
+    /// Skips what follows the name of an unknown field.
+    fn skip_value(&mut self) -> Parsed {
+        let colon = self.tokens.take(b':');
+        if colon && self.tokens.take(b'[') {
+            return self.list(Self::skip_element);
+        }
+        if colon { self.skip_element() } else { self.skip_message() }
+    }
+
+    fn skip_element(&mut self) -> Parsed {
+        let token = self.tokens.current;
+        if self.tokens.is(b'{') || self.tokens.is(b'<') {
+            return self.skip_message();
+        }
+        if token.starts_with(['"', '\'']) {
+            return self.string(false).map(drop);
+        }
+        let in_range = |number| (i64::MIN.into()..=u64::MAX.into()).contains(&number);
+        if !(is_identifier(token) || integer(token).is_some_and(in_range) || float(token).is_some()) {
+            return Err(self.tokens.expected("a value"));
+        }
+        self.tokens.advance();
+        Ok(())
+    }
+
+    fn skip_message(&mut self) -> Parsed {
+        let close = self.open()?;
+        self.descend()?;
+        while !self.tokens.is(b'>') && !self.tokens.is(b'}') {
+            if self.tokens.take(b'[') {
+                if self.dotted_name()? == 3 && self.tokens.take(b'/') {
+                    self.dotted_name()?;
+                }
+                self.tokens.expect(b']')?;
+            } else {
+                self.word()?;
+            }
+            self.skip_value()?;
+            self.separator();
+        }
+        self.depth -= 1;
+        self.tokens.expect(close)
+    }
+}
+
+/// Whether a number starts as C's octal ones do.
+fn leading_zero(token: &str) -> bool {
+    matches!(token.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..])
+}
+
+fn integer(token: &str) -> Option<i128> {
+    if leading_zero(token) && !token.contains('_') {
+        number::read_digits(token, 8)
+    } else {
+        number::read_int(token)
+    }
+}
+
+fn float(token: &str) -> Option<f64> {
+    if leading_zero(token) {
+        return None;
+    }
+    let is_word = |word: &&str| {
+        ["inf", "-inf", "infinity", "-infinity", "nan"].iter().any(|known| word.eq_ignore_ascii_case(known))
+    };
+    let suffixed =
+        || token.strip_suffix(['f', 'F']).filter(is_word).unwrap_or(token.trim_end_matches(['f', 'F']));
+    number::read_float(token).or_else(|| number::read_float(suffixed()))
+}
+
+fn flag(token: &str) -> Option<bool> {
+    match token {
+        "true" | "True" | "t" | "1" => Some(true),
+        "false" | "False" | "f" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn enumerator(info: &'static EnumInfo, token: &str) -> Option<Value> {
+    let by_name = info.number_of(token).map(|number| Value::Int(number.into()));
+    by_name.or_else(|| Kind::Enum(info).integer(number::read_int(token)?))
+}
