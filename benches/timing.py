@@ -46,4 +46,7 @@ def print_table(title: str, peer: str, rows: list[Row]) -> None:
     for row in rows:
         ratio = row.peer / row.ours
         floor = "" if row.floor is None else f"{row.floor:g}{' (missed)' if ratio < row.floor else ''}"
-        print(f"| {row.name} | {row.peer * 1e3:.3f} | {row.ours * 1e3:.3f} | {ratio:.2f} | {floor} |", flush=True)
+        print(
+            f"| {row.name} | {row.peer * 1e3:.3f} | {row.ours * 1e3:.3f} | {ratio:.2f} | {floor} |",
+            flush=True,
+        )

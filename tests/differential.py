@@ -8,11 +8,13 @@ import warnings
 import numpy as np
 from random_messages import canonical
 from reference import reference_class
-
 from tfproto_rs import message_class
 
 _NAMES = [
-    *(f"tensorflow.{name}" for name in ("AttrValue", "ConfigProto", "Feature", "FloatList", "GraphDef", "Int64List")),
+    *(
+        f"tensorflow.{name}"
+        for name in ("AttrValue", "ConfigProto", "Feature", "FloatList", "GraphDef", "Int64List")
+    ),
     *(f"tensorflow.{name}" for name in ("BytesList", "JobDef", "NodeDef", "TensorProto", "TensorShapeProto")),
     *(f"google.protobuf.{name}" for name in ("Any", "Duration", "ListValue", "Struct", "Timestamp", "Value")),
     "xla.CompilationLogEntry",
@@ -50,4 +52,5 @@ def outcome(code, class_named):
 
 
 def assert_same(code):
-    assert outcome(code, message_class) == outcome(code, reference_class)
+    ours, theirs = outcome(code, message_class), outcome(code, reference_class)
+    assert ours == theirs, f"{code}: {ours} is not {theirs}"

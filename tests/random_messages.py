@@ -15,7 +15,9 @@ RANGES = {
     Field.CPPTYPE_UINT64: (0, 2**64 - 1),
 }
 # A varint, a string, a fixed32 and a group, under numbers that no message has.
-UNKNOWN_FIELDS = [bytes.fromhex(text) for text in ("c0f30405", "caf304026869", "d5f30401020304", "dbf3040801dcf304")]
+UNKNOWN_FIELDS = [
+    bytes.fromhex(text) for text in ("c0f30405", "caf304026869", "d5f30401020304", "dbf3040801dcf304")
+]
 
 
 def is_map(field):
@@ -32,7 +34,9 @@ def random_scalar(rng, field):
     if field.type == Field.TYPE_BOOL:
         return rng.random() < 0.6
     if field.type == Field.TYPE_ENUM:
-        unlisted = not field.enum_type.is_closed and field.enum_type.name != "NullValue" and rng.random() < 0.1
+        unlisted = (
+            not field.enum_type.is_closed and field.enum_type.name != "NullValue" and rng.random() < 0.1
+        )
         return 77777 if unlisted else rng.choice(list(field.enum_type.values)).number
     if field.type == Field.TYPE_BYTES:
         return rng.randbytes(rng.choice([0, 1, 5, 22, 23, 200]))
@@ -45,7 +49,9 @@ def _fill_well_known(rng, message):
         case "google.protobuf.Timestamp" | "google.protobuf.Duration":
             message.FromNanoseconds(rng.randint(-(10**9), 10**9) * rng.choice([1, 10**3, 10**6, 10**9]))
         case "google.protobuf.Any":
-            name = rng.choice(["tensorflow.VersionDef", "google.protobuf.Duration", "google.protobuf.Int64Value"])
+            name = rng.choice(
+                ["tensorflow.VersionDef", "google.protobuf.Duration", "google.protobuf.Int64Value"]
+            )
             message.Pack(random_message(name, rng.random()))
         case "google.protobuf.Value":
             holder = reference_class("google.protobuf.ListValue")()

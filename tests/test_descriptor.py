@@ -2,7 +2,6 @@ import importlib
 
 import pytest
 from reference import FILES, POOL, ROOT
-
 from tfproto_rs import DataType, OptimizerOptions, descriptor, descriptor_pool, message_class
 
 MODULES = dict(line.split("\t") for line in (ROOT / "schema/modules.tsv").read_text().splitlines())
@@ -25,6 +24,8 @@ def describe(item):
     facts = {name: repr(getattr(item, name)) for name in FACTS[type(item).__name__].split()}
     for name in LINKS.split():
         facts[name] = getattr(getattr(item, name, None), "name", None)
+    if type(item).__name__ in ("EnumValueDescriptor", "OneofDescriptor", "MethodDescriptor"):
+        del facts["file"]  # ours have one, and upb's do not
     for name in PARTS.split():
         parts = getattr(item, name, [])
         facts[name] = [describe(part) for part in (parts.values() if hasattr(parts, "values") else parts)]
@@ -37,7 +38,9 @@ def describe(item):
 def test_each_module_describes_its_file_as_the_reference_does(name):
     module, theirs = importlib.import_module(f"tfproto_rs.protos.{MODULES[name]}"), POOL.FindFileByName(name)
     assert describe(module.DESCRIPTOR) == describe(theirs)
-    assert [file.name for file in module.DESCRIPTOR.dependencies] == [file.name for file in theirs.dependencies]
+    assert [file.name for file in module.DESCRIPTOR.dependencies] == [
+        file.name for file in theirs.dependencies
+    ]
     for file in [theirs, *theirs.public_dependencies]:
         for message in file.message_types_by_name.values():
             assert getattr(module, message.name) is message_class(message.full_name)
@@ -49,7 +52,9 @@ def test_each_module_describes_its_file_as_the_reference_does(name):
 def test_constants_are_the_references():
     from google.protobuf.descriptor import FieldDescriptor
 
-    names = [name for name in dir(descriptor.FieldDescriptor) if name.startswith(("TYPE_", "CPPTYPE_", "LABEL_"))]
+    names = [
+        name for name in dir(descriptor.FieldDescriptor) if name.startswith(("TYPE_", "CPPTYPE_", "LABEL_"))
+    ]
     theirs = type(POOL.FindFieldByName("tensorflow.NodeDef.name"))
     assert {name: getattr(descriptor.FieldDescriptor, name) for name in names} == {
         name: getattr(theirs, name) for name in dir(theirs) if name.isupper()
@@ -65,7 +70,12 @@ def test_the_pool_finds_each_kind_of_name():
     method = pool.FindMethodByName("tensorflow.serving.PredictionService.Predict")
     assert method.input_type.name == "PredictRequest"
     assert pool.FindFileContainingSymbol("tensorflow.NodeDef.op").name.endswith("node_def.proto")
-    for find in (pool.FindMessageTypeByName, pool.FindFileByName, pool.FindFileContainingSymbol, message_class):
+    for find in (
+        pool.FindMessageTypeByName,
+        pool.FindFileByName,
+        pool.FindFileContainingSymbol,
+        message_class,
+    ):
         with pytest.raises(KeyError, match=r"tensorflow\.Nothing"):
             find("tensorflow.Nothing")
 

@@ -8,7 +8,6 @@ import pytest
 from google.protobuf.message import DecodeError as ReferenceDecodeError
 from random_messages import canonical, contents, is_map, random_message
 from reference import MESSAGE_NAMES, reference_class
-
 from tfproto_rs import DecodeError, message_class
 
 SEEDS = range(3)

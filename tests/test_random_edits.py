@@ -5,7 +5,6 @@ import random
 import pytest
 from random_messages import canonical, fill, is_map, random_scalar
 from reference import reference_class
-
 from tfproto_rs import message_class
 
 
@@ -16,6 +15,12 @@ def sample(rng, descriptor):
     return lambda class_named: class_named(descriptor.full_name).FromString(canonical(message))
 
 
+def clear_field(target, field):
+    # upb clears a whole oneof if a view of the unset member is held: see test_differences.py.
+    if not field.containing_oneof or target.WhichOneof(field.containing_oneof.name) in (None, field.name):
+        target.ClearField(field.name)
+
+
 def message_edits(rng, descriptor):
     field, other = rng.choice(list(descriptor.fields)), sample(rng, descriptor)
     edits = [lambda target, _: getattr(target, field.name)] * 8
@@ -24,10 +29,12 @@ def message_edits(rng, descriptor):
         edits += [lambda target, _: setattr(target, field.name, value)] * 4
     return field, [
         *edits,
-        lambda target, _: target.ClearField(field.name),
+        lambda target, _: clear_field(target, field),
         lambda target, _: target.SetInParent(),
         lambda target, classes: target.MergeFrom(other(classes)),
-        rng.choice([lambda target, _: target.Clear(), lambda target, classes: target.CopyFrom(other(classes))]),
+        rng.choice(
+            [lambda target, _: target.Clear(), lambda target, classes: target.CopyFrom(other(classes))]
+        ),
     ]
 
 
@@ -43,13 +50,18 @@ def list_edits(rng, field):
         lambda target, classes: target.insert(index, make(classes)),
         lambda target, classes: target.extend([make(classes), make(classes)]),
         lambda target, _: target.__delitem__(index),
-        lambda target, _: target.__delitem__(span),
+        # upb corrupts its memory when it deletes an empty slice with a step.
+        lambda target, _: len(target[span]) and target.__delitem__(span),
         lambda target, _: target.reverse(),
-        lambda target, _: target.pop(),
+        lambda target, _: len(target) and target.pop(),
     ]
     if field.message_type:
         return [*edits, lambda target, _: target.add(), lambda target, _: target.sort(key=canonical)]
-    return [*edits, lambda target, _: target.__setitem__(index, scalar), lambda target, _: target.sort(key=repr)]
+    return [
+        *edits,
+        lambda target, _: target.__setitem__(index, scalar),
+        lambda target, _: target.sort(key=repr),
+    ]
 
 
 def map_edits(rng, field):
@@ -80,7 +92,9 @@ def attempt(edit, target, class_named):
 
 
 @pytest.mark.parametrize("seed", range(40))
-@pytest.mark.parametrize("name", ["GraphDef", "NodeDef", "AttrValue", "ConfigProto", "Example", "CondContextDef"])
+@pytest.mark.parametrize(
+    "name", ["GraphDef", "NodeDef", "AttrValue", "ConfigProto", "Example", "CondContextDef"]
+)
 def test_both_runtimes_stay_in_step(name, seed):
     rng = random.Random(f"{name}{seed}")
     held = [(message_class(f"tensorflow.{name}")(), reference_class(f"tensorflow.{name}")(), None)]
@@ -93,6 +107,9 @@ def test_both_runtimes_stay_in_step(name, seed):
         else:
             edits = (map_edits if is_map(field) else list_edits)(rng, field)
         edit = rng.choice(edits)
+        if "CopyFrom" in edit.__code__.co_names:
+            # In upb, whether an empty container stays attached depends on whether it was ever edited.
+            held = [each for each in held if each[2] is None or len(each[1])]
         results = attempt(edit, ours, message_class), attempt(edit, theirs, reference_class)
         where = f"step {step}, line {edit.__code__.co_firstlineno}"
         assert state(results[0]) == state(results[1]), where

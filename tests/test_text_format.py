@@ -8,7 +8,6 @@ from google.protobuf import descriptor_pb2
 from google.protobuf import text_format as reference
 from random_messages import canonical, random_message
 from reference import MESSAGE_NAMES, POOL, reference_class
-
 from tfproto_rs import FloatList, GraphDef, NodeDef, message_class, text_format
 
 FLAGS = "as_utf8 as_one_line use_short_repeated_primitives pointy_brackets use_index_order use_field_number"
@@ -23,7 +22,9 @@ def verdicts(text, name, function="Parse", **options):
     """Each runtime's message or error position. Some of the reference's errors have no position."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            theirs = canonical(getattr(reference, function)(text, reference_class(name)(), descriptor_pool=POOL, **options))
+            theirs = canonical(
+                getattr(reference, function)(text, reference_class(name)(), descriptor_pool=POOL, **options)
+            )
     except reference.ParseError as error:
         theirs = (error.GetLine(), error.GetColumn())
     except ValueError:
@@ -40,7 +41,9 @@ def test_every_message_prints_and_parses_as_in_the_reference(name):
     rng = random.Random(name)
     for seed in range(3):
         theirs = random_message(name, seed, unknown=True)
-        options = {flag: rng.random() < 0.4 for flag in FLAGS} | {"indent": rng.choice([0, 3])} if seed else {}
+        options = (
+            {flag: rng.random() < 0.4 for flag in FLAGS} | {"indent": rng.choice([0, 3])} if seed else {}
+        )
         text = reference.MessageToString(theirs, descriptor_pool=POOL, **options)
         assert text_format.MessageToString(ours_of(theirs), **options) == text
         ours, expected = verdicts(text, name, allow_field_number=True, allow_unknown_field=True)
@@ -50,12 +53,16 @@ def test_every_message_prints_and_parses_as_in_the_reference(name):
 PIECES = [*"{}<>[]:,;\"'\\#-.\n é", "0", "1e", "0x", "inf", "true", "name", "\\x", "\\400", "f", "_", "[a.b]"]
 
 
-@pytest.mark.parametrize("name", ["GraphDef", "AttrValue", "ConfigProto", "TensorProto", "MetaGraphDef", "Event"])
+@pytest.mark.parametrize(
+    "name", ["GraphDef", "AttrValue", "ConfigProto", "TensorProto", "MetaGraphDef", "Event"]
+)
 def test_damaged_text_gets_the_same_verdict_and_position(name):
     rng = random.Random(name)
     for seed in range(10):
         message = random_message(f"tensorflow.{name}", seed)
-        sound = reference.MessageToString(message, descriptor_pool=POOL, use_short_repeated_primitives=True)[:1500]
+        sound = reference.MessageToString(message, descriptor_pool=POOL, use_short_repeated_primitives=True)[
+            :1500
+        ]
         tokens = re.split(r"(\s+)", sound)
         for _ in range(40):
             at, index = rng.randrange(len(sound) + 1), rng.randrange(len(tokens))
@@ -66,7 +73,9 @@ def test_damaged_text_gets_the_same_verdict_and_position(name):
                 ]
             )
             function = rng.choice(["Parse", "Merge"])
-            ours, theirs = verdicts(text, f"tensorflow.{name}", function, allow_unknown_field=rng.random() < 0.3)
+            ours, theirs = verdicts(
+                text, f"tensorflow.{name}", function, allow_unknown_field=rng.random() < 0.3
+            )
             assert ours == theirs, text
 
 
@@ -88,7 +97,11 @@ def test_literals(literal):
 
 def test_floats_of_every_size_print_as_in_the_reference():
     rng = random.Random(0)
-    bits = [rng.getrandbits(32) for _ in range(5000)] + [power << 23 for power in range(255)] + [1, 2, 0x15AE43FD]
+    bits = (
+        [rng.getrandbits(32) for _ in range(5000)]
+        + [power << 23 for power in range(255)]
+        + [1, 2, 0x15AE43FD]
+    )
     data = b"".join(b"\x0d" + each.to_bytes(4, "little") for each in bits)
     theirs = reference_class("tensorflow.FloatList").FromString(data)
     assert text_format.MessageToString(FloatList.FromString(data)) == reference.MessageToString(theirs)
@@ -130,7 +143,9 @@ def test_a_formatter_sees_every_message(one_line):
 
     theirs = random_message("tensorflow.GraphDef", 1)
     options = {"message_formatter": formatter, "as_one_line": one_line}
-    assert text_format.MessageToString(ours_of(theirs), **options) == reference.MessageToString(theirs, **options)
+    assert text_format.MessageToString(ours_of(theirs), **options) == reference.MessageToString(
+        theirs, **options
+    )
     with pytest.raises(ZeroDivisionError):
         text_format.MessageToString(NodeDef(), message_formatter=lambda *_: 1 / 0)
 

@@ -43,7 +43,7 @@ m = CompilationLogEntry(); m.timestamp = datetime.datetime(2020, 1, 2); m.durati
 CompilationLogEntry(timestamp=datetime.datetime(2020, 1, 2), duration={'seconds': 3})
 CompilationLogEntry(timestamp=1)
 m = Struct(); m.update({'a': 1, 'b': [None, True, {'c': 'd'}]}); m['a'], m['b'][2]['c'], len(m), sorted(m), 'a' in m
-m = Struct(); m['a'] = {'b': [1]}; m == {'a': {'b': [1]}}, m != {'a': {'b': [2]}}, m == Struct(), list(m.keys())
+m = Struct(); m['a'] = {'b': [1]}; m == {'a': {'b': [1]}}, m == {'a': {'b': [2]}}, m == Struct(), list(m.keys())
 m = Struct(); m['a'] = 1; del m['a']
 m = Struct(); m['a']
 m = Struct(); m['a'] = b'bytes'

@@ -9,7 +9,9 @@ from tfproto_rs.descriptor import MethodDescriptor, ServiceDescriptor, file_name
 
 def _cardinality(method: MethodDescriptor) -> str:
     """As grpcio names it: "unary_unary", "stream_stream" and so on."""
-    return "_".join("stream" if many else "unary" for many in (method.client_streaming, method.server_streaming))
+    return "_".join(
+        "stream" if many else "unary" for many in (method.client_streaming, method.server_streaming)
+    )
 
 
 def _stub_members(service: ServiceDescriptor) -> dict[str, object]:
@@ -55,5 +57,7 @@ def define_services(namespace: dict[str, object], file: str) -> None:
     """Called by each `_pb2_grpc` module with its globals."""
     for name, service in file_named(file).services_by_name.items():
         for suffix, members in ("Stub", _stub_members(service)), ("Servicer", _servicer_members(service)):
-            namespace[name + suffix] = type(name + suffix, (), {**members, "__module__": namespace["__name__"]})
+            namespace[name + suffix] = type(
+                name + suffix, (), {**members, "__module__": namespace["__name__"]}
+            )
         namespace[f"add_{name}Servicer_to_server"] = _adder(service)

@@ -17,7 +17,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-__all__ = ["MessageMapContainer", "RepeatedCompositeContainer", "RepeatedScalarContainer", "ScalarMapContainer"]
+__all__ = [
+    "MessageMapContainer",
+    "RepeatedCompositeContainer",
+    "RepeatedScalarContainer",
+    "ScalarMapContainer",
+]
 
 
 class _Values(abc.ValuesView[object]):

@@ -123,7 +123,11 @@ class Descriptor(_Member):
     """A message type."""
 
     _OPTIONS_NUMBER = 7
-    _OPTIONS: ClassVar = {"message_set_wire_format": (1, False), "deprecated": (3, False), "map_entry": (7, False)}
+    _OPTIONS: ClassVar = {
+        "message_set_wire_format": (1, False),
+        "deprecated": (3, False),
+        "map_entry": (7, False),
+    }
 
     def __init__(self, serialized: bytes, parent: Descriptor | FileDescriptor, index: int) -> None:
         super().__init__(serialized, parent, index)

@@ -68,7 +68,9 @@ class DescriptorPool:
         return _pick(self.FindMessageTypeByName(_split(full_name)[0]).oneofs_by_name, "oneof", full_name)
 
     def FindServiceByName(self, full_name: str) -> ServiceDescriptor:
-        files = [file for file in map(file_named, native.file_names()) if file.package == _split(full_name)[0]]
+        files = [
+            file for file in map(file_named, native.file_names()) if file.package == _split(full_name)[0]
+        ]
         services = {name: service for file in files for name, service in file.services_by_name.items()}
         return _pick(services, "service", full_name)
 

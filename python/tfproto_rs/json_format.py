@@ -9,7 +9,15 @@ from tfproto_rs._native import json as native
 from tfproto_rs.descriptor_pool import DescriptorPool, require_default
 from tfproto_rs.message import Message
 
-__all__ = ["Error", "MessageToDict", "MessageToJson", "Parse", "ParseDict", "ParseError", "SerializeToJsonError"]
+__all__ = [
+    "Error",
+    "MessageToDict",
+    "MessageToJson",
+    "Parse",
+    "ParseDict",
+    "ParseError",
+    "SerializeToJsonError",
+]
 
 _M = TypeVar("_M", bound=Message)
 

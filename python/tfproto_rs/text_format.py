@@ -37,7 +37,9 @@ class Error(Exception):
 class ParseError(Error):
     """Text is not a message of the type asked for. Lines and columns count from 1."""
 
-    def __init__(self, message: str | None = None, line: int | None = None, column: int | None = None) -> None:
+    def __init__(
+        self, message: str | None = None, line: int | None = None, column: int | None = None
+    ) -> None:
         place = ":".join(str(part) for part in (line, column) if part is not None)
         super().__init__(f"{place} : {message}" if place else message or "")
         self._line, self._column = line, column
@@ -136,7 +138,9 @@ def _decoded(text: str | bytes) -> str:
     try:
         return text if isinstance(text, str) else text.decode()
     except UnicodeDecodeError as error:
-        raise ParseError("the text is not valid UTF-8", error.object.count(b"\n", 0, error.start) + 1) from error
+        raise ParseError(
+            "the text is not valid UTF-8", error.object.count(b"\n", 0, error.start) + 1
+        ) from error
 
 
 def _joined(lines: Iterable[str | bytes]) -> str | bytes:

@@ -25,7 +25,10 @@ class Any(Message):
     value: bytes
 
     def Pack(
-        self, msg: typing.Any, type_url_prefix: str = "type.googleapis.com/", deterministic: bool | None = None
+        self,
+        msg: typing.Any,
+        type_url_prefix: str = "type.googleapis.com/",
+        deterministic: bool | None = None,
     ) -> None:
         self.type_url = f"{type_url_prefix.removesuffix('/')}/{msg.DESCRIPTOR.full_name}"
         self.value = msg.SerializeToString(deterministic=deterministic)
@@ -299,7 +302,9 @@ class ListValue(_Collection):
 
 def add_methods(cls: type[Message]) -> None:
     """Complete a new class of the package `google.protobuf`."""
-    model = {model.__name__: model for model in (Any, Timestamp, Duration, Struct, ListValue)}.get(cls.__name__)
+    model = {model.__name__: model for model in (Any, Timestamp, Duration, Struct, ListValue)}.get(
+        cls.__name__
+    )
     if model is None:
         return
     for base in reversed(model.__mro__[: model.__mro__.index(Message)]):

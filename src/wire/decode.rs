@@ -1,8 +1,9 @@
 //! Decoding one level of checked bytes, by the derived `merge_field`.
 
 use crate::scan::{self, Fault, MAX_INPUT_DEPTH, Tag};
+use crate::schema::{Kind, MessageInfo, Shape};
 use crate::typed::ChildType;
-use crate::{Blob, Fields, Limit, Message, derive};
+use crate::{Blob, Cell, Fields, Limit, Message, derive, encode, varint};
 
 /// What is left of one message's bytes.
 pub struct Input<'a> {
@@ -96,6 +97,21 @@ fn keep_unknown<'a>(message: &mut dyn Message, bytes: &'a [u8]) -> &'a [u8] {
     let mut rest = bytes;
     let skipped = scan::tag(&mut rest).and_then(|tag| scan::skip(tag, &mut rest, MAX_INPUT_DEPTH));
     debug_assert!(skipped.is_ok(), "the bytes were not checked");
-    message.unknown_mut().push(&bytes[..bytes.len() - rest.len()]);
+    let field = &bytes[..bytes.len() - rest.len()];
+    let respelt = respell_entry(message.info(), field);
+    message.unknown_mut().push(respelt.as_deref().unwrap_or(field));
     rest
+}
+
+/// upb decodes a map entry before it finds it unknown, so what it keeps is that entry encoded afresh.
+fn respell_entry(owner: &MessageInfo, mut field: &[u8]) -> Option<Vec<u8>> {
+    let tag = scan::tag(&mut field).ok().filter(|tag| tag.wire_type() == scan::DELIMITED)?;
+    let map = owner.field_by_number(tag.number()).filter(|field| field.shape == Shape::Map)?;
+    let Kind::Message(info) = map.kind else { return None };
+    let entry = Cell::from_checked(info, &Blob::copy(scan::delimited(&mut field).ok()?).ok()?);
+    let (body, mut out) = (encode::deterministic(&*entry.borrow()).ok()?, Vec::new());
+    varint::write(tag.0.into(), &mut out);
+    varint::write(body.len() as u64, &mut out);
+    out.extend(body);
+    Some(out)
 }

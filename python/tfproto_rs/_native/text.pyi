@@ -3,7 +3,9 @@ from typing import Any
 from tfproto_rs.message import Message
 
 def print_message(message: Message, options: dict[str, Any]) -> str: ...
-def print_field(type_name: str, field_name: str, value: object, with_name: bool, options: dict[str, Any]) -> str: ...
+def print_field(
+    type_name: str, field_name: str, value: object, with_name: bool, options: dict[str, Any]
+) -> str: ...
 def parse(
     text: str,
     message: Message,

@@ -64,7 +64,12 @@ fn convert(kind: Kind, field: &FieldInfo, value: &Bound<'_, PyAny>, depth_left: 
 fn child(info: &'static MessageInfo, value: &Bound<'_, PyAny>, depth_left: u32) -> PyResult<Child> {
     if info.full_name.starts_with("google.protobuf.") && !value.hasattr(intern!(value.py(), "DESCRIPTOR"))? {
         let cell = Cell::new(info);
-        if !names_the_fields_of_a_struct(value) && assign_stand_in(cell.clone(), value)? {
+        let keywords = if info.name() == "Struct" {
+            names_the_fields_of_a_struct(value)
+        } else {
+            value.is_instance_of::<PyDict>()
+        };
+        if !keywords && assign_stand_in(cell.clone(), value)? {
             return Ok(Child::Open(cell));
         }
     }
