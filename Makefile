@@ -1,14 +1,19 @@
 # Every target sets up what it needs in $(VENV). Rust and Python 3.11 or later must be installed.
 PYTHON ?= python3
 VENV ?= .venv
-PROFILE ?= release
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: build test lint format bench wheel
+.PHONY: build demo generate test lint format bench wheel
 
 build: $(VENV)/.build
-	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --profile $(PROFILE)
+	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --release
+
+demo: build
+	$(BIN)/python examples/edit_graph.py examples/data/classifier.pb target/classifier_edited.pb
+
+generate:
+	cargo run --quiet --package tfproto-codegen -- .
 
 test: build $(VENV)/.test
 	cargo test --workspace --quiet

@@ -19,6 +19,8 @@ class Row:
 def seconds(work: Callable[[], object]) -> float:
     """Time one call, freeing its result included."""
     gc.collect()
+    # Collections then pass over what exists already, which is most of a second with TensorFlow loaded.
+    gc.freeze()
     start = time.perf_counter()
     work()
     return time.perf_counter() - start

@@ -184,7 +184,14 @@ impl Parser<'_> {
         let (mut next, mut index) = (self.json.known_array()?, 0);
         while let Some(peek) = next {
             let value = self.value(peek, kind).map_err(|failure| failure.under(format!("[{index}]")))?;
-            value.into_iter().for_each(|value| list.put(value));
+            match value {
+                // Encoded at once, while it is in the cache, an element takes a tenth of the memory.
+                Some(Value::Message(Child::Open(cell))) => {
+                    list.put(Value::Message(cell.to_child().map_err(Failure::new)?))
+                }
+                Some(scalar) => list.put(scalar),
+                None => {}
+            }
             (next, index) = (self.json.array_step()?, index + 1);
         }
         Ok(())

@@ -22,6 +22,7 @@ enum Storage {
 }
 
 impl Blob {
+    #[inline]
     pub fn copy(bytes: &[u8]) -> Result<Self, Limit> {
         Self::inline(bytes).map_or_else(|| Self::allocate(bytes.len(), || Bytes::copy_from_slice(bytes)), Ok)
     }

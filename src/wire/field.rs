@@ -15,6 +15,7 @@ use crate::{Child, Key, Value, ValueRef};
 pub trait Field: Any + Send + Sync {
     fn len(&self) -> usize;
 
+    #[inline]
     fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -54,8 +55,9 @@ pub trait Field: Any + Send + Sync {
 }
 
 impl dyn Field {
+    #[inline]
     pub fn values(&self) -> impl Iterator<Item = ValueRef<'_>> {
-        (0..self.len()).filter_map(|index| self.get(index))
+        (0..).map_while(|index| self.get(index))
     }
 }
 

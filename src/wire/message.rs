@@ -18,6 +18,9 @@ pub trait Fields: Send + Sync + 'static {
 
     fn field_mut(&mut self, slot: usize) -> &mut dyn Field;
 
+    /// The first slot from `start` on whose field is set or not empty.
+    fn next_present(&self, start: usize) -> Option<(usize, &dyn Field)>;
+
     fn unknown(&self) -> &UnknownFields;
 
     fn unknown_mut(&mut self) -> &mut UnknownFields;
@@ -93,25 +96,39 @@ impl dyn Message {
     /// The member of `oneof` that is set.
     #[inline]
     pub fn which(&self, oneof: &OneofInfo) -> Option<&'static FieldInfo> {
-        let slot = oneof.slots.iter().find(|&&slot| !self.field(slot).is_empty())?;
-        Some(&self.info().fields[*slot])
+        let (fields, mut start) = (self.info().fields, *oneof.slots.first()?);
+        let index = fields[start].oneof;
+        loop {
+            let (slot, _) = self.next_present(start)?;
+            if fields[slot].oneof == index {
+                return Some(&fields[slot]);
+            }
+            start = slot + 1;
+        }
     }
 
     /// The fields that are set or not empty, by rising number.
+    #[inline]
     pub fn present(&self) -> impl Iterator<Item = (&'static FieldInfo, &dyn Field)> {
-        let fields = self.info().fields.iter().map(|info| (info, self.field(info.slot)));
-        fields.filter(|(_, field)| !field.is_empty())
+        let (fields, mut start) = (self.info().fields, 0);
+        std::iter::from_fn(move || {
+            let (slot, field) = self.next_present(start)?;
+            start = slot + 1;
+            Some((&fields[slot], field))
+        })
     }
 
-    /// Clears the other members of `field`'s oneof. Those that are only reserved stay so.
+    /// Clears the other member of `field`'s oneof that is set. Those that are only reserved stay so.
     #[inline]
     pub(crate) fn clear_rivals(&mut self, field: &FieldInfo) {
-        let Some(oneof) = field.oneof else { return };
-        for &slot in self.info().oneofs[usize::from(oneof)].slots {
-            let rival = self.field_mut(slot);
-            if slot != field.slot && !rival.is_empty() {
-                rival.clear();
+        let mut start = 0;
+        while field.oneof.is_some()
+            && let Some((slot, _)) = self.next_present(start)
+        {
+            if slot != field.slot && self.info().fields[slot].oneof == field.oneof {
+                return self.field_mut(slot).clear();
             }
+            start = slot + 1;
         }
     }
 }
@@ -156,6 +173,17 @@ macro_rules! message {
                     $($slot => $crate::derive::Stored::container_mut(&mut self.$field),)*
                     _ => $crate::no_such_slot(),
                 }
+            }
+
+            #[allow(unused_variables, reason = "a message may have no fields")]
+            fn next_present(&self, start: usize) -> Option<(usize, &dyn $crate::Field)> {
+                $(
+                    let field = $crate::derive::Stored::container(&self.$field);
+                    if start < $slot + 1 && !$crate::Field::is_empty(field) {
+                        return Some(($slot, field));
+                    }
+                )*
+                None
             }
 
             fn unknown(&self) -> &$crate::UnknownFields {

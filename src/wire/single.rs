@@ -179,6 +179,7 @@ impl Container for Nested {
 }
 
 impl Field for Nested {
+    #[inline]
     fn len(&self) -> usize {
         usize::from(matches!(self, Self::Set(_)))
     }

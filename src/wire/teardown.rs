@@ -18,6 +18,7 @@ thread_local! {
     static WAITING: RefCell<Vec<Arc<Shared>>> = const { RefCell::new(Vec::new()) };
 }
 
+#[inline(never)]
 pub(crate) fn release(shared: Arc<Shared>) {
     PROGRESS.with(|progress| {
         let depth = progress.depth.get();
