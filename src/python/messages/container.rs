@@ -3,11 +3,11 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use atomic_refcell::AtomicRefCell;
 use pyo3::prelude::*;
 use wire::schema::{FieldInfo, Kind, Shape};
 use wire::{Cell, Field};
 
+use super::gil_cell::GilCell;
 use super::map::{Map, MessageMapContainer, ScalarMapContainer};
 use super::repeated::{Repeated, RepeatedCompositeContainer, RepeatedScalarContainer};
 use super::{Message, scalars};
@@ -15,7 +15,7 @@ use crate::python::errors::OrRaise;
 
 #[pyclass(frozen, subclass, module = "tfproto_rs.containers")]
 pub struct Container {
-    owner: AtomicRefCell<Py<Message>>,
+    owner: GilCell<Py<Message>>,
     pub field: &'static FieldInfo,
 }
 
@@ -48,8 +48,7 @@ impl Container {
     #[inline]
     pub fn create<'py>(owner: &Bound<'py, Message>, field: &'static FieldInfo) -> PyResult<Bound<'py, Self>> {
         let py = owner.py();
-        let base =
-            PyClassInitializer::from(Self { owner: AtomicRefCell::new(owner.clone().unbind()), field });
+        let base = PyClassInitializer::from(Self { owner: GilCell::new(owner.clone().unbind()), field });
         Ok(match (field.shape, field.value_kind()) {
             (Shape::Map, Kind::Message(_)) => {
                 Bound::new(py, base.add_subclass(Map).add_subclass(MessageMapContainer))?
@@ -141,7 +140,7 @@ impl Container {
 
 impl Drop for Container {
     fn drop(&mut self) {
-        self.owner.get_mut().get().forget(self.field);
+        self.owner.borrow().get().forget(self.field);
     }
 }
 

@@ -8,6 +8,7 @@ mod attribute;
 mod classes;
 pub mod construct;
 mod container;
+mod gil_cell;
 mod map;
 mod message;
 mod repeated;

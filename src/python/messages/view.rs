@@ -4,7 +4,6 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use atomic_refcell::AtomicRefCell;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use smallvec::SmallVec;
@@ -13,6 +12,7 @@ use wire::schema::FieldInfo;
 
 use super::classes::class_of;
 use super::container::Container;
+use super::gil_cell::GilCell;
 use crate::python::errors::OrRaise;
 
 /// The base class of every message.
@@ -22,7 +22,7 @@ use crate::python::errors::OrRaise;
 #[pyclass(frozen, subclass, module = "tfproto_rs.message")]
 pub struct Message {
     pub cell: Cell,
-    containers: AtomicRefCell<SmallVec<[(usize, AtomicPtr<()>); 2]>>,
+    containers: GilCell<SmallVec<[(usize, AtomicPtr<()>); 2]>>,
 }
 
 #[allow(unsafe_code, reason = "a weak reference would be one more Python object for each view")]
@@ -43,7 +43,7 @@ impl Message {
     #[allow(unsafe_code, reason = "calling the class would make a cell only to replace it")]
     fn instantiate<'py>(class: &Bound<'py, PyType>, cell: Cell) -> PyResult<Bound<'py, Self>> {
         let (py, view) =
-            (class.py(), PyClassInitializer::from(Self { cell, containers: AtomicRefCell::default() }));
+            (class.py(), PyClassInitializer::from(Self { cell, containers: GilCell::default() }));
         // SAFETY: `class` is a subclass of this one, and the result is a new instance of it.
         let view: Bound<'py, Self> = unsafe {
             let object = pyo3::impl_::pymethods::tp_new_impl::<_, Self>(py, view, class.as_type_ptr())?;
