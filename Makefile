@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: build demo generate test lint format bench wheel
+.PHONY: build demo generate schema test lint format bench wheel
 
 build: $(VENV)/.build
 	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --release
@@ -14,6 +14,9 @@ demo: build
 
 generate:
 	cargo run --quiet --package tfproto-codegen -- .
+
+schema: $(VENV)/.test
+	$(BIN)/python schema/refresh.py
 
 test: build $(VENV)/.test
 	cargo test --workspace --quiet
