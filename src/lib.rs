@@ -2,7 +2,12 @@
 
 pub use {messages, wire};
 
+pub mod checkpoint;
+pub mod events;
+pub mod examples;
+pub mod foreign;
 pub mod json;
+pub mod records;
 pub mod reflect;
 pub mod text;
 

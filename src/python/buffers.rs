@@ -25,6 +25,12 @@ pub fn share(bytes: Bound<'_, PyBytes>) -> Result<Blob, Limit> {
     Blob::share(PyBackedBytes::from(bytes))
 }
 
+/// Unlike `PyBytes::new`, this raises when memory runs out.
+#[inline]
+pub fn copy_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    fill_bytes(py, bytes.len(), |out| out.write_copy_of_slice(bytes))
+}
+
 /// New `bytes` of length `len`. `fill` returns all of them, which shows that it has written them.
 #[inline]
 #[allow(unsafe_code, reason = "PyBytes::new_with zeroes first, which is one more pass over a large model")]

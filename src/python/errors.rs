@@ -1,14 +1,23 @@
 //! The core's errors as Python exceptions.
 
-use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{
+    PyMemoryError, PyOSError, PyRecursionError, PyRuntimeError, PyTypeError, PyValueError,
+};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use wire::Limit;
 
+use crate::events::EventError;
+use crate::examples::ExampleError;
+use crate::records::{Damage, Place, RecordError};
 use crate::{json, text};
 
 import_exception!(tfproto_rs.message, DecodeError);
 import_exception!(tfproto_rs.message, EncodeError);
+
+import_exception!(tfproto_rs.errors, CorruptError);
+import_exception!(tfproto_rs.errors, FeatureError);
+import_exception!(tfproto_rs.errors, TruncatedError);
 
 mod json_format {
     pyo3::import_exception!(tfproto_rs.json_format, ParseError);
@@ -87,5 +96,59 @@ impl Exception for json::PrintError {
 impl Exception for json::ParseError {
     fn exception(self) -> PyErr {
         json_format::ParseError::new_err(self.to_string())
+    }
+}
+
+/// The arguments of an exception of `tfproto_rs.errors`.
+fn located(text: String, place: &Place) -> (String, Option<String>, u64, Option<u64>) {
+    let path = (!place.path.is_empty()).then(|| place.path.to_string());
+    let offset = path.as_ref().map(|_| place.offset);
+    (text, path, place.record, offset)
+}
+
+pub fn decode_error_at(place: &Place, error: wire::DecodeError) -> PyErr {
+    DecodeError::new_err((format!("{place}: {error}"), error.path, error.offset))
+}
+
+impl Exception for RecordError {
+    fn exception(self) -> PyErr {
+        match self {
+            Self::Damaged(ref place, Damage::Truncated | Damage::TruncatedStream) => {
+                TruncatedError::new_err(located(self.to_string(), place))
+            }
+            Self::Damaged(ref place, _) => CorruptError::new_err(located(self.to_string(), place)),
+            Self::Io(path, error) => match (error.downcast::<PyErr>(), &*path) {
+                (Ok(raised), _) => raised,
+                (Err(error), path) => match (error.raw_os_error().filter(|_| cfg!(unix)), error.kind()) {
+                    (Some(code), kind) => PyOSError::new_err((code, kind.to_string(), path.to_owned())),
+                    (None, std::io::ErrorKind::Unsupported) => {
+                        PyValueError::new_err(format!("{path}: {error}"))
+                    }
+                    (None, kind) => std::io::Error::new(kind, format!("{path}: {error}")).into(),
+                },
+            },
+        }
+    }
+}
+
+impl Exception for ExampleError {
+    fn exception(self) -> PyErr {
+        match self {
+            Self::Record(error) => error.exception(),
+            Self::Decode(place, error) => decode_error_at(&place, error),
+            Self::Feature(ref place, _) => FeatureError::new_err(located(self.to_string(), place)),
+            Self::Usage(reason) => PyValueError::new_err(reason),
+            Self::Memory => PyMemoryError::new_err(self.to_string()),
+        }
+    }
+}
+
+impl Exception for EventError {
+    fn exception(self) -> PyErr {
+        match self {
+            Self::Record(error) => error.exception(),
+            Self::Decode(place, error) => decode_error_at(&place, error),
+            Self::Summary(..) => PyValueError::new_err(self.to_string()),
+        }
     }
 }

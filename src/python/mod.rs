@@ -1,17 +1,32 @@
 //! The binding: the only code that names PyO3. It converts arguments and errors.
 
+mod arrow;
 mod buffers;
+mod checkpoint;
 mod errors;
+mod events;
+mod examples;
 mod json;
 mod messages;
+mod numpy;
+mod reading;
+mod records;
 mod text;
 
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
-const SUBMODULES: &[(&str, Register)] =
-    &[("json", json::register), ("messages", messages::register), ("text", text::register)];
+const SUBMODULES: &[(&str, Register)] = &[
+    ("arrow", arrow::register),
+    ("checkpoint", checkpoint::register),
+    ("events", events::register),
+    ("examples", examples::register),
+    ("json", json::register),
+    ("messages", messages::register),
+    ("records", records::register),
+    ("text", text::register),
+];
 
 // Views share cells that only the GIL keeps in order.
 #[pymodule(gil_used = true)]

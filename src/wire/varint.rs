@@ -58,7 +58,45 @@ pub fn write(mut value: u64, out: &mut Vec<u8>) {
 /// The number of varints in a packed run.
 #[inline]
 pub fn count(run: &[u8]) -> usize {
-    run.iter().filter(|&&byte| byte < 0x80).count()
+    // Sums of bytes, which the compiler adds many at a time.
+    run.chunks(128)
+        .map(|part| usize::from(part.iter().fold(0, |sum, &byte| sum + u8::from(byte < 0x80))))
+        .sum()
+}
+
+/// Takes as many varints as `values` holds.
+pub fn read_run(run: &mut &[u8], mut values: &mut [u64]) -> Result<(), Fault> {
+    // Eight bytes at a time, with no branch on each value's length, which would be a coin toss.
+    while let (Some(&word), Some(slots)) = (run.first_chunk(), values.first_chunk_mut::<8>()) {
+        let word = u64::from_le_bytes(word);
+        let mut ends = !word & CONTINUATION_BITS;
+        let (mut count, mut taken) = (0, 0);
+        if ends == CONTINUATION_BITS {
+            (*slots, count, taken) = (word.to_le_bytes().map(u64::from), 8, 64);
+        } else if ends == 0 {
+            (slots[0], count) = (read(run)?, 1);
+        } else {
+            // Always three values, of which those past the word's last end do not count.
+            for slot in &mut slots[..3] {
+                let bits = (word & (ends ^ ends.wrapping_sub(1))).wrapping_shr(taken);
+                *slot = squeeze(bits);
+                (count, taken) =
+                    if ends == 0 { (count, taken) } else { (count + 1, ends.trailing_zeros() + 1) };
+                ends &= ends.wrapping_sub(1);
+            }
+        }
+        *run = &run[taken as usize / 8..];
+        values = &mut values[count..];
+    }
+    values.iter_mut().try_for_each(|slot| read(run).map(|value| *slot = value))
+}
+
+/// Joins the low seven bits of each byte.
+#[inline(always)]
+fn squeeze(bytes: u64) -> u64 {
+    let pairs = (bytes & 0x007f_007f_007f_007f) | (bytes & 0x7f00_7f00_7f00_7f00) >> 1;
+    let quads = (pairs & 0x0000_3fff_0000_3fff) | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+    (quads & 0x0fff_ffff) | (quads >> 32) << 28
 }
 
 /// Checks that a packed run is whole varints, without decoding them.
@@ -90,6 +128,19 @@ mod tests {
             assert_eq!(ours, theirs);
             assert_eq!(len(value), theirs.len());
             assert_eq!(read(&mut &theirs[..]), Ok(value));
+        }
+    }
+
+    #[test]
+    fn a_run_of_mixed_widths_reads_back() {
+        for widest in 1..=64 {
+            let mix = |index: u64| index.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let values: Vec<u64> =
+                (0..200).map(|index| mix(index) >> (63 - (mix(index) >> 20) % widest)).collect();
+            let (mut run, mut read) = (Vec::new(), vec![0; values.len()]);
+            values.iter().for_each(|&value| prost::encoding::encode_varint(value, &mut run));
+            assert_eq!(read_run(&mut &run[..], &mut read), Ok(()));
+            assert_eq!(read, values);
         }
     }
 

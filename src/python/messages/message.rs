@@ -78,7 +78,7 @@ impl Message {
         let message = &*self.cell.borrow();
         if deterministic {
             let bytes = encode::deterministic(message).map_err(encode_error)?;
-            return buffers::fill_bytes(py, bytes.len(), |out| out.write_copy_of_slice(&bytes));
+            return buffers::copy_bytes(py, &bytes);
         }
         let measured = Measured::new(message).map_err(encode_error)?;
         buffers::fill_bytes(py, measured.size(), |out| measured.write(out))

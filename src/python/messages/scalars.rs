@@ -22,7 +22,7 @@ pub fn to_python<'py>(py: Python<'py>, kind: Kind, value: ValueRef) -> PyResult<
         (ValueRef::Bytes(text), Kind::LaxString) if str::from_utf8(text).is_ok() => {
             PyString::from_bytes(py, text)?.into_any()
         }
-        (ValueRef::Bytes(bytes), _) => PyBytes::new(py, bytes).into_any(),
+        (ValueRef::Bytes(bytes), _) => buffers::copy_bytes(py, bytes)?.into_any(),
         (ValueRef::Message(_), _) => unreachable!("a message is not a scalar"),
     })
 }

@@ -1,0 +1,208 @@
+//! One topic of a tree of runs, batch by batch.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use arrow_array::builder::{ArrayBuilder, Float64Builder, Int64Builder, LargeStringBuilder};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::SchemaRef;
+use foldhash::fast::RandomState;
+
+use super::points::Points;
+use super::walk::{Point, Topics, next_event};
+use super::{EventError, Topic};
+use crate::records::{ReadOptions, Records, Source};
+
+const BATCH_ROWS: usize = 16_384;
+const BATCH_BYTES: usize = 16 << 20;
+
+#[derive(Clone)]
+pub struct LogFile {
+    pub name: String,
+    pub source: Source,
+}
+
+/// A run's name, and its files from the oldest.
+#[derive(Clone)]
+pub struct Run(pub String, pub Vec<LogFile>);
+
+#[derive(Clone)]
+pub struct LogOptions {
+    pub topic: Topic,
+    pub tags: Option<HashSet<Vec<u8>, RandomState>>,
+    /// Whether a later file's first step drops the earlier files' points from that step on.
+    pub purge: bool,
+    /// Whether only the last point of a tag and step is kept.
+    pub last_only: bool,
+    pub reading: ReadOptions,
+    /// For the passes that `purge` and `last_only` make beforehand, which should not warn twice.
+    pub looking_ahead: ReadOptions,
+}
+
+impl LogOptions {
+    fn wants(&self, point: &Point, cutoff: Option<i64>) -> bool {
+        point.topic == self.topic
+            && cutoff.is_none_or(|cutoff| point.step < cutoff)
+            && self.tags.as_ref().is_none_or(|tags| tags.contains(point.tag))
+    }
+
+    /// For each file, the least of the later files' first steps.
+    fn cutoffs(&self, files: &[LogFile]) -> Result<Vec<Option<i64>>, EventError> {
+        let (mut cutoffs, mut topics) = (vec![None; files.len()], Topics::default());
+        for (index, file) in files.iter().enumerate().filter(|_| self.purge && files.len() > 1) {
+            let (mut records, mut first) =
+                (Records::new([file.source.clone()], self.looking_ahead.clone()), None);
+            // Text does not count: writers log their settings at step 0 whenever they start.
+            let mut note = |point: Point| {
+                first = first.or((point.topic != Topic::Text).then_some(point.step));
+                Ok(())
+            };
+            while next_event(&mut records, &mut topics, &mut note)?.is_some() {}
+            for cutoff in &mut cutoffs[..index] {
+                *cutoff = [*cutoff, first].into_iter().flatten().min();
+            }
+        }
+        Ok(cutoffs)
+    }
+
+    /// For each file, whether each wanted point is the last of its tag and step.
+    fn survivors(&self, files: &[LogFile], cutoffs: &[Option<i64>]) -> Result<Vec<Vec<bool>>, EventError> {
+        let mut latest =
+            HashMap::<Vec<u8>, HashMap<i64, (usize, usize), RandomState>, RandomState>::default();
+        let (mut survivors, mut topics) = (vec![Vec::new(); files.len()], Topics::default());
+        for (index, file) in files.iter().enumerate().filter(|_| self.last_only) {
+            let mut records = Records::new([file.source.clone()], self.looking_ahead.clone());
+            let mut note = |point: Point| {
+                if self.wants(&point, cutoffs[index]) {
+                    let steps = latest.entry(point.tag.into()).or_default();
+                    if let Some((file, position)) = steps.insert(point.step, (index, survivors[index].len()))
+                    {
+                        survivors[file][position] = false;
+                    }
+                    survivors[index].push(true);
+                }
+                Ok(())
+            };
+            while next_event(&mut records, &mut topics, &mut note)?.is_some() {}
+        }
+        Ok(survivors)
+    }
+}
+
+/// A file whose turn has come or is near, with what to drop from it.
+struct Pass {
+    name: String,
+    records: Records,
+    cutoff: Option<i64>,
+    survivors: std::vec::IntoIter<bool>,
+}
+
+pub struct LogTable {
+    options: LogOptions,
+    runs: VecDeque<Run>,
+    run: String,
+    passes: VecDeque<Pass>,
+    topics: Topics,
+    rows: Rows,
+    /// What to report after the rows before it.
+    error: Option<EventError>,
+}
+
+struct Rows {
+    /// run, file and tag.
+    names: [LargeStringBuilder; 3],
+    steps: Int64Builder,
+    wall_times: Float64Builder,
+    points: Points,
+}
+
+impl Rows {
+    fn new(topic: Topic) -> Self {
+        let (names, steps, wall_times) = Default::default();
+        Self { names, steps, wall_times, points: Points::new(topic) }
+    }
+
+    fn push(&mut self, run: &str, file: &str, point: &Point) -> Result<(), &'static str> {
+        let tag = str::from_utf8(point.tag).map_err(|_| "has a tag that is not UTF-8")?;
+        for _ in 0..self.points.push(point.value)? {
+            self.names.iter_mut().zip([run, file, tag]).for_each(|(column, name)| column.append_value(name));
+            self.steps.append_value(point.step);
+            self.wall_times.append_value(point.wall_time);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> RecordBatch {
+        let names = ["run", "file", "tag"].into_iter().zip(&mut self.names);
+        let mut columns: Vec<(_, ArrayRef)> =
+            names.map(|(name, column)| (name, Arc::new(column.finish()) as _)).collect();
+        columns.push(("step", Arc::new(self.steps.finish())));
+        columns.push(("wall_time", Arc::new(self.wall_times.finish())));
+        columns.extend(self.points.finish());
+        let columns = columns.into_iter().map(|(name, array)| (name, array, true));
+        RecordBatch::try_from_iter_with_nullable(columns).expect("every column has a value for each row")
+    }
+}
+
+impl LogTable {
+    pub fn new(runs: Vec<Run>, options: LogOptions) -> Self {
+        let (rows, (run, passes, topics, error)) = (Rows::new(options.topic), Default::default());
+        Self { options, runs: runs.into(), run, passes, topics, rows, error }
+    }
+
+    pub fn schema(topic: Topic) -> SchemaRef {
+        Rows::new(topic).finish().schema()
+    }
+
+    fn start(&mut self, Run(name, files): Run) -> Result<(), EventError> {
+        let cutoffs = self.options.cutoffs(&files)?;
+        let survivors = self.options.survivors(&files, &cutoffs)?;
+        (self.run, self.topics) = (name, Topics::default());
+        for ((file, cutoff), survivors) in files.into_iter().zip(cutoffs).zip(survivors) {
+            let records = Records::new([file.source], self.options.reading.clone());
+            self.passes.push_back(Pass {
+                name: file.name,
+                records,
+                cutoff,
+                survivors: survivors.into_iter(),
+            });
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self) -> Result<(), EventError> {
+        let mut bytes = 0;
+        while self.rows.steps.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+            let Some(pass) = self.passes.front_mut() else {
+                let Some(run) = self.runs.pop_front() else { break };
+                self.start(run)?;
+                continue;
+            };
+            let before = self.rows.steps.len();
+            let add = |point: Point| {
+                // Points that were written since the look ahead are left for the next reading.
+                let kept = self.options.wants(&point, pass.cutoff)
+                    && pass.survivors.next().unwrap_or(!self.options.last_only);
+                if kept { self.rows.push(&self.run, &pass.name, &point) } else { Ok(()) }
+            };
+            match next_event(&mut pass.records, &mut self.topics, add)? {
+                None => drop(self.passes.pop_front()),
+                Some(size) if self.rows.steps.len() > before => bytes += size,
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for LogTable {
+    type Item = Result<RecordBatch, EventError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Err(error) = self.fill() {
+            (self.runs, self.passes) = Default::default();
+            self.error = Some(error);
+        }
+        if self.rows.steps.is_empty() { self.error.take().map(Err) } else { Some(Ok(self.rows.finish())) }
+    }
+}

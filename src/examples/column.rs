@@ -1,0 +1,262 @@
+//! One column of a batch, and how a feature is added to it.
+
+use wire::varint;
+
+use super::Kind;
+use super::pool::{Pool, Pooled};
+use super::spelling::{self, Problem};
+
+/// What a column holds.
+pub struct Spec {
+    pub key: String,
+    /// Whether the key is that of a feature list. The rest then describes each step.
+    pub sequence: bool,
+    /// `None` for a feature that has never had one.
+    pub kind: Option<Kind>,
+    /// How many values each row has, if that is fixed.
+    pub width: Option<usize>,
+    pub missing: Missing,
+    pub utf8: bool,
+}
+
+/// What stands for a feature that is absent or has no kind.
+pub enum Missing {
+    Null,
+    /// Null, and so is an empty list: the column holds scalars.
+    NullOrEmpty,
+    /// A serialized `Feature`.
+    Default(Vec<u8>),
+    Refuse,
+}
+
+pub enum Values {
+    None,
+    Int64(Pooled<i64>),
+    Float(Pooled<f32>),
+    /// The strings' bytes, and their bounds from 0.
+    Bytes(Pooled<u8>, Vec<i64>),
+}
+
+/// A cell is a row, or a step of a feature list. Bounds start with 0.
+pub struct Column {
+    pub values: Values,
+    /// Of each cell in the values. A column of fixed width has none.
+    pub cell_bounds: Vec<i64>,
+    pub null_cells: Vec<usize>,
+    pub cells: usize,
+    /// Of each row in the cells, for a feature list.
+    pub row_bounds: Vec<i64>,
+    pub null_rows: Vec<usize>,
+}
+
+/// What one reader's thread keeps for a column between batches.
+#[derive(Default)]
+pub struct Stock {
+    ints: Pool<i64>,
+    floats: Pool<f32>,
+    bytes: Pool<u8>,
+    /// The length of the last batch's main buffer.
+    expected: usize,
+}
+
+fn bounds(count: usize) -> Vec<i64> {
+    let mut bounds = Vec::with_capacity(count + 1);
+    bounds.push(0);
+    bounds
+}
+
+#[inline(always)]
+fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<(), Problem> {
+    values.try_reserve(more).map_err(|_| Problem::Memory)
+}
+
+impl Stock {
+    pub fn column(&self, spec: &Spec, rows: usize) -> Column {
+        let values = match spec.kind {
+            None => Values::None,
+            Some(Kind::Int64) => Values::Int64(self.ints.take(self.expected)),
+            Some(Kind::Float) => Values::Float(self.floats.take(self.expected)),
+            Some(Kind::Bytes) => Values::Bytes(self.bytes.take(self.expected), bounds(rows)),
+        };
+        let cell_bounds = bounds(if spec.width.is_none() { rows } else { 0 });
+        let row_bounds = bounds(if spec.sequence { rows } else { 0 });
+        Column { values, cell_bounds, null_cells: Vec::new(), cells: 0, row_bounds, null_rows: Vec::new() }
+    }
+
+    pub fn note(&mut self, column: &Column) {
+        self.expected =
+            if let Values::Bytes(data, _) = &column.values { data.len() } else { column.values.len() };
+    }
+}
+
+impl Values {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Int64(values) => values.len(),
+            Self::Float(values) => values.len(),
+            Self::Bytes(_, bounds) => bounds.len() - 1,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Cuts to `len` values, or pads with zeros or empty strings.
+    fn resize(&mut self, len: usize) -> Result<(), Problem> {
+        fn resize<T: Clone>(values: &mut Vec<T>, len: usize, filler: T) -> Result<(), Problem> {
+            reserve(values, len.saturating_sub(values.len())).map(|()| values.resize(len, filler))
+        }
+        match self {
+            Self::None => Ok(()),
+            Self::Int64(values) => resize(values, len, 0),
+            Self::Float(values) => resize(values, len, 0.0),
+            Self::Bytes(data, bounds) => {
+                resize(bounds, len + 1, data.len() as i64).map(|()| data.truncate(bounds[len] as usize))
+            }
+        }
+    }
+
+    /// Appends a list of this kind.
+    #[inline(always)]
+    fn extend(&mut self, mut list: &[u8], spec: &Spec) -> Result<(), Problem> {
+        match self {
+            Self::None => {}
+            Self::Int64(values) => match *list {
+                [0x0a, 1, small @ ..0x80] => values.push(small.into()),
+                _ => extend_ints(values, spelling::run(list)?)?,
+            },
+            Self::Float(values) => match spelling::run(list)?.as_chunks() {
+                (&[one], []) => values.push(f32::from_le_bytes(one)),
+                (floats, []) => reserve(values, floats.len())
+                    .map(|()| values.extend(floats.iter().copied().map(f32::from_le_bytes)))?,
+                _ => return Err(Problem::Unusual),
+            },
+            Self::Bytes(data, bounds) => {
+                while !list.is_empty() {
+                    let string = spelling::element(&mut list)?;
+                    if spec.utf8 && !string.is_ascii() && str::from_utf8(string).is_err() {
+                        return Err(spec.about("is not valid UTF-8, so it cannot be a string column"));
+                    }
+                    reserve(data, string.len())?;
+                    data.extend_from_slice(string);
+                    bounds.push(data.len() as i64);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn extend_ints(values: &mut Vec<i64>, mut run: &[u8]) -> Result<(), Problem> {
+    let count = varint::count(run);
+    reserve(values, count)?;
+    let start = values.len();
+    if count == run.len() {
+        values.extend(run.iter().map(|&byte| i64::from(byte)));
+        return Ok(());
+    }
+    values.resize(start + count, 0);
+    varint::read_run(&mut run, bytemuck::cast_slice_mut(&mut values[start..]))?;
+    if run.is_empty() { Ok(()) } else { Err(Problem::Unusual) }
+}
+
+impl Spec {
+    #[cold]
+    fn about(&self, what: impl std::fmt::Display) -> Problem {
+        spelling::about(self.key.as_bytes(), self.sequence, what)
+    }
+
+    #[cold]
+    fn wrong_kind(&self, found: Kind) -> Problem {
+        match self.kind {
+            Some(kind) => self.about(format!("is {} here, but its column is {}", found.name(), kind.name())),
+            None => self.about(format!(
+                "is {} here, but had no kind in the records that gave the schema: {REMEDY}",
+                found.name()
+            )),
+        }
+    }
+}
+
+pub const REMEDY: &str = "pass infer=\"all\", or name it in schema=";
+
+impl Column {
+    /// Adds a row from a serialized `Feature` or `FeatureList`, or from its absence.
+    #[inline(always)]
+    pub fn push_row(&mut self, spec: &Spec, value: Option<&[u8]>) -> Result<(), Problem> {
+        if spec.sequence {
+            self.push_steps(spec, value)
+        } else {
+            self.push_cell(spec, value.unwrap_or_default())
+        }
+    }
+
+    #[inline(never)]
+    fn push_steps(&mut self, spec: &Spec, steps: Option<&[u8]>) -> Result<(), Problem> {
+        if steps.is_none() {
+            self.null_rows.push(self.row_bounds.len() - 1);
+        }
+        let mut steps = steps.unwrap_or_default();
+        while !steps.is_empty() {
+            self.push_cell(spec, spelling::element(&mut steps)?)?;
+        }
+        self.row_bounds.push(self.cells as i64);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_cell(&mut self, spec: &Spec, feature: &[u8]) -> Result<(), Problem> {
+        let Some((kind, list)) = spelling::list(feature)? else { return self.push_missing(spec) };
+        if Some(kind) != spec.kind {
+            return Err(spec.wrong_kind(kind));
+        }
+        self.values.extend(list, spec)?;
+        let len = self.values.len();
+        match spec.width {
+            None => self.cell_bounds.push(len as i64),
+            Some(width) if len == (self.cells + 1) * width => {}
+            Some(width) => return self.push_misfit(spec, len - self.cells * width, width),
+        }
+        self.cells += 1;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn push_misfit(&mut self, spec: &Spec, count: usize, width: usize) -> Result<(), Problem> {
+        match spec.missing {
+            Missing::NullOrEmpty if count == 0 => self.push_missing(spec),
+            _ => Err(spec.about(format!("has {count} values, but its column takes {width}"))),
+        }
+    }
+
+    #[inline(never)]
+    fn push_missing(&mut self, spec: &Spec) -> Result<(), Problem> {
+        match (&spec.missing, spec.width) {
+            (Missing::Default(feature), _) if !feature.is_empty() => return self.push_cell(spec, feature),
+            (Missing::Default(_) | Missing::Refuse, _) => {
+                return Err(spec.about("is missing, and has no default"));
+            }
+            (_, Some(width)) => self.values.resize(self.values.len().saturating_add(width))?,
+            (_, None) => self.cell_bounds.push(self.values.len() as i64),
+        }
+        self.null_cells.push(self.cells);
+        self.cells += 1;
+        Ok(())
+    }
+
+    /// Removes all after the first `rows` rows, a half-added one included.
+    pub fn truncate(&mut self, spec: &Spec, rows: usize) {
+        self.row_bounds.truncate(rows + 1);
+        self.cells = if spec.sequence { self.row_bounds[rows] as usize } else { rows };
+        self.cell_bounds.truncate(self.cells + 1);
+        let len =
+            spec.width.map_or_else(|| self.cell_bounds[self.cells] as usize, |width| self.cells * width);
+        // Cutting needs no memory.
+        let _ = self.values.resize(len);
+        self.null_cells.truncate(self.null_cells.partition_point(|&cell| cell < self.cells));
+        self.null_rows.truncate(self.null_rows.partition_point(|&row| row < rows));
+    }
+}

@@ -1,0 +1,117 @@
+//! Reading records as nearly every writer spells them.
+//!
+//! Anything else is [`Problem::Unusual`]. Such a record goes through the message decoder, which refuses it
+//! or spells it the usual way, so this code needs none of the format's rules on merging and unknown fields.
+
+use messages::tensorflow::SequenceExample;
+use wire::scan::{self, Fault};
+use wire::{Blob, Cell, Generated};
+
+use super::{ExampleError, Kind};
+use crate::records::Place;
+
+const FIELD_1: u8 = 0x0a;
+const FIELD_2: u8 = 0x12;
+
+pub enum Problem {
+    Unusual,
+    Feature(Box<str>),
+    Memory,
+}
+
+impl From<Fault> for Problem {
+    #[inline(always)]
+    fn from(_: Fault) -> Self {
+        Self::Unusual
+    }
+}
+
+/// Runs `work` on a record, and again on its usual spelling if need be. `work` undoes what a failure left.
+#[inline(always)]
+pub fn with_usual(
+    record: &[u8],
+    place: impl FnOnce() -> Place,
+    mut work: impl FnMut(&[u8]) -> Result<(), Problem>,
+) -> Result<(), ExampleError> {
+    let mut outcome = work(record);
+    if let Err(Problem::Unusual) = outcome {
+        match respell(record) {
+            Ok(usual) => outcome = usual.map_or(Err(Problem::Unusual), |usual| work(&usual)),
+            Err(error) => return Err(ExampleError::Decode(place(), error)),
+        }
+    }
+    outcome.map_err(|problem| match problem {
+        Problem::Feature(reason) => ExampleError::Feature(place(), reason.into()),
+        Problem::Unusual => ExampleError::Feature(place(), "the record is above the limit of 2 GiB".into()),
+        Problem::Memory => ExampleError::Memory,
+    })
+}
+
+/// An Example is a SequenceExample with no feature lists, so one type serves both.
+#[cold]
+fn respell(record: &[u8]) -> Result<Option<Vec<u8>>, wire::DecodeError> {
+    let Ok(bytes) = Blob::copy(record) else { return Ok(None) };
+    let cell = Cell::parse(SequenceExample::type_info(), &bytes)?;
+    let respelt =
+        crate::reflect::discard_unknown(&cell).and_then(|()| wire::encode::deterministic(&*cell.borrow()));
+    Ok(respelt.ok())
+}
+
+/// Takes a field with this one-byte tag.
+#[inline(always)]
+fn take<'a>(tag: u8, input: &mut &'a [u8]) -> Result<&'a [u8], Problem> {
+    match input.split_off_first() {
+        Some(&found) if found == tag => Ok(scan::delimited(input)?),
+        _ => Err(Problem::Unusual),
+    }
+}
+
+/// Takes one element of a repeated field number 1: a map entry, a step or a byte string.
+#[inline(always)]
+pub fn element<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], Problem> {
+    take(FIELD_1, input)
+}
+
+/// The map of features and the map of feature lists.
+#[inline(always)]
+pub fn maps(mut record: &[u8]) -> Result<[&[u8]; 2], Problem> {
+    let mut optional = |tag| if record.first() == Some(&tag) { take(tag, &mut record) } else { Ok(&[][..]) };
+    let maps = [optional(FIELD_1)?, optional(FIELD_2)?];
+    if record.is_empty() { Ok(maps) } else { Err(Problem::Unusual) }
+}
+
+/// Takes a map entry, and returns its key and its value.
+#[inline(always)]
+pub fn entry<'a>(map: &mut &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Problem> {
+    let entry = &mut element(map)?;
+    let parts = (take(FIELD_1, entry)?, take(FIELD_2, entry)?);
+    if entry.is_empty() { Ok(parts) } else { Err(Problem::Unusual) }
+}
+
+/// A feature's kind and its list, if it has one.
+#[inline(always)]
+pub fn list(feature: &[u8]) -> Result<Option<(Kind, &[u8])>, Problem> {
+    let Some((&tag, mut rest)) = feature.split_first() else { return Ok(None) };
+    let kind = match tag {
+        0x0a => Kind::Bytes,
+        0x12 => Kind::Float,
+        0x1a => Kind::Int64,
+        _ => return Err(Problem::Unusual),
+    };
+    let list = scan::delimited(&mut rest)?;
+    if rest.is_empty() { Ok(Some((kind, list))) } else { Err(Problem::Unusual) }
+}
+
+/// The packed run of a list of numbers.
+#[inline(always)]
+pub fn run(mut list: &[u8]) -> Result<&[u8], Problem> {
+    let run = if list.is_empty() { list } else { element(&mut list)? };
+    if list.is_empty() { Ok(run) } else { Err(Problem::Unusual) }
+}
+
+/// How a feature or a feature list is named in errors.
+#[cold]
+pub fn about(key: &[u8], sequence: bool, what: impl std::fmt::Display) -> Problem {
+    let noun = if sequence { "feature list" } else { "feature" };
+    Problem::Feature(format!("{noun} {:?} {what}", String::from_utf8_lossy(key)).into())
+}

@@ -1,0 +1,123 @@
+//! `tfproto_rs._native.examples`: schemas and Arrow streams. `numpy.rs` has the rest of the module.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use super::arrow::{Batches, Schema, import_type};
+use super::errors::OrRaise;
+use super::reading::Reading;
+use crate::examples::{self, BatchOptions, Kind, arrow};
+
+/// An Arrow batch ends early once its records have this many bytes.
+const MAX_BATCH_BYTES: usize = 256 << 20;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(infer_schema, module)?)?;
+    module.add_function(wrap_pyfunction!(import_schema, module)?)?;
+    module.add_function(wrap_pyfunction!(describe, module)?)?;
+    module.add_function(wrap_pyfunction!(arrow_batches, module)?)?;
+    super::numpy::register(module)
+}
+
+fn select(
+    fields: Vec<Field>,
+    columns: Option<Vec<String>>,
+    absent: impl Fn(String) -> PyResult<Field>,
+) -> PyResult<Schema> {
+    let fields = match columns {
+        None => fields,
+        Some(columns) => {
+            let by_name: HashMap<_, _> = fields.iter().map(|field| (field.name(), field)).collect();
+            let pick = |name| by_name.get(&name).map_or_else(|| absent(name), |&field| Ok(field.clone()));
+            columns.into_iter().map(pick).collect::<PyResult<_>>()?
+        }
+    };
+    let schema = arrow_schema::Schema::new(fields);
+    arrow::plan(&schema, false).or_raise().map(|_| Schema(schema.into()))
+}
+
+/// The schema of the records up to `limit`, a count and a size, with `overrides` in place of what is found.
+#[pyfunction]
+fn infer_schema(
+    py: Python<'_>,
+    reading: &Reading,
+    limit: (u64, u64),
+    columns: Option<Vec<String>>,
+    overrides: Vec<(String, Bound<'_, PyAny>)>,
+    scalars: bool,
+    strings: bool,
+) -> PyResult<Schema> {
+    let keys: Option<HashSet<_>> = columns.as_ref().map(|names| {
+        names
+            .iter()
+            .flat_map(|name| [name, name.strip_prefix(arrow::SEQUENCE_PREFIX).unwrap_or(name)])
+            .collect()
+    });
+    let wanted = |key: &str| keys.as_ref().is_none_or(|keys| keys.contains(key));
+    let (survey, count) = py
+        .detach(|| examples::survey(&mut reading.records(), limit, wanted, scalars || strings))
+        .or_raise()?;
+    let mut fields = arrow::fields(&survey, scalars, strings);
+    for (name, data_type) in overrides {
+        let given = Field::new(name, import_type(&data_type)?, true);
+        match fields.iter_mut().find(|field| field.name() == given.name()) {
+            Some(field) => *field = given,
+            None => fields.push(given),
+        }
+    }
+    select(fields, columns, |name| match count {
+        0 => Ok(Field::new(name, DataType::Null, true)),
+        _ => Err(PyValueError::new_err(format!(
+            "none of the first {count} records has a feature {name:?}: {}",
+            examples::REMEDY
+        ))),
+    })
+}
+
+#[pyfunction]
+fn import_schema(schema: &Bound<'_, PyAny>, columns: Option<Vec<String>>) -> PyResult<Schema> {
+    let DataType::Struct(fields) = import_type(schema)? else {
+        return Err(PyTypeError::new_err(
+            "schema must be an Arrow schema, or a dict of Arrow types by column",
+        ));
+    };
+    let absent = |name| Err(PyValueError::new_err(format!("the schema has no column {name:?}")));
+    select(fields.iter().map(|field| (**field).clone()).collect(), columns, absent)
+}
+
+/// A feature's key, whether it is a feature list, its kind, its count of records, and its least and most values.
+type Description = (String, bool, Option<&'static str>, u64, Option<(usize, usize)>);
+
+/// Every feature, and the number of records.
+#[pyfunction]
+fn describe(py: Python<'_>, reading: &Reading) -> PyResult<(Vec<Description>, u64)> {
+    let (survey, count) = py
+        .detach(|| examples::survey(&mut reading.records(), (u64::MAX, u64::MAX), |_| true, true))
+        .or_raise()?;
+    let rows = survey.into_iter().map(|((key, sequence), seen)| {
+        (key, sequence, seen.kind.map(Kind::name), seen.records, seen.lengths)
+    });
+    Ok((rows.collect(), count))
+}
+
+/// With `complete`, a feature that the schema lacks is an error.
+#[pyfunction]
+fn arrow_batches(
+    reading: &Reading,
+    schema: &Schema,
+    complete: bool,
+    rows: usize,
+    threads: usize,
+) -> PyResult<Batches> {
+    let (plan, columns) = (arrow::plan(&schema.0, complete).or_raise()?, schema.0.clone());
+    let finish = Arc::new(move |batch| arrow::record_batch(&columns, batch));
+    let options = BatchOptions { rows, bytes: MAX_BATCH_BYTES, threads };
+    Ok(Batches::new(
+        schema.0.clone(),
+        examples::Batches::new(reading.records(), plan.into(), options, finish),
+    ))
+}
