@@ -10,22 +10,35 @@ TYPE_CHECKING = False  # importing `typing` would take longer than the rest of t
 
 if TYPE_CHECKING:
     from tfproto_rs._interop import to_protobuf as to_protobuf
+    from tfproto_rs._message_files import load as load
+    from tfproto_rs._message_files import save as save
+    from tfproto_rs._tensors import make_ndarray as make_ndarray
+    from tfproto_rs._tensors import make_tensor_proto as make_tensor_proto
+    from tfproto_rs.errors import CorruptError as CorruptError
+    from tfproto_rs.errors import DataLossError as DataLossError
+    from tfproto_rs.errors import FormatError as FormatError
+    from tfproto_rs.errors import TruncatedError as TruncatedError
     from tfproto_rs.protos._tensorflow import *  # noqa: F403
 else:
     import importlib
 
     from tfproto_rs._classes import package_names as _package_names
 
-    _FUNCTIONS = {"to_protobuf": "_interop"}
-    _MODULES = ("containers", "descriptor", "descriptor_pool", "json_format", "text_format")
+    _HOMES = {
+        "to_protobuf": "_interop",
+        **dict.fromkeys(["load", "save"], "_message_files"),
+        **dict.fromkeys(["make_ndarray", "make_tensor_proto"], "_tensors"),
+        **dict.fromkeys(["CorruptError", "DataLossError", "FormatError", "TruncatedError"], "errors"),
+    }
+    _MODULES = ("checkpoint", "descriptor", "descriptor_pool", "errors", "events", "examples", "json_format", "text_format", "tfrecord", "timeline")
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:
             return importlib.import_module(f"{__name__}.{name}")
-        if name in _FUNCTIONS:
-            value = getattr(importlib.import_module(f"{__name__}.{_FUNCTIONS[name]}"), name)
+        if name in _HOMES:
+            value = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
         elif name == "__all__":
-            value = ["DecodeError", "EncodeError", "Message", "message_class", *_FUNCTIONS, *_package_names()]
+            value = ["DecodeError", "EncodeError", "Message", "message_class", *_HOMES, *_package_names()]
         elif not name.startswith("_") and name in _package_names():
             value = _package_names()[name]()
         else:

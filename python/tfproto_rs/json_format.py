@@ -31,7 +31,17 @@ class SerializeToJsonError(Error):
 
 
 class ParseError(Error):
-    """JSON is not a message of the type asked for."""
+    """JSON is not a message of the type asked for. Lines and columns count from 1."""
+
+    def __init__(self, message: str = "", line: int | None = None, column: int | None = None) -> None:
+        super().__init__(message)
+        self._line, self._column = line, column
+
+    def GetLine(self) -> int | None:
+        return self._line
+
+    def GetColumn(self) -> int | None:
+        return self._column
 
 
 # The printing functions hand their keywords to the binding by name, with locals().

@@ -4,13 +4,15 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{
     ArrayRef, BooleanArray, Float64Array, Int64Array, LargeStringArray, RecordBatch, RecordBatchIterator,
 };
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, DataType, Field, SchemaRef};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyBaseException, PyKeyboardInterrupt, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -75,6 +77,10 @@ pub struct Batches {
 }
 
 impl Batches {
+    fn take_failure(&self) -> Option<PyErr> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
     pub fn new<E: Exception + Display>(
         schema: SchemaRef,
         mut batches: impl Iterator<Item = Result<RecordBatch, E>> + Send + 'static,
@@ -130,9 +136,38 @@ impl Batches {
         Schema(self.schema.clone())
     }
 
-    /// Raises what ended the batches, if anything did.
-    fn raise_failure(&self) -> PyResult<()> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+    /// The exception that ended the batches, if one did.
+    fn failure(&self, py: Python<'_>) -> Option<Py<PyBaseException>> {
+        self.take_failure().map(|exception| exception.into_value(py))
+    }
+
+    /// The next batch of a table of plain types, as lists, for code that has no Arrow library.
+    fn next_columns<'py>(&self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let batch = py.detach(|| self.source.lock().unwrap_or_else(PoisonError::into_inner).as_mut()?.next());
+        let batch =
+            batch.transpose().map_err(|error| self.take_failure().unwrap_or_else(|| value_error(error)))?;
+        batch.map(|batch| batch.columns().iter().map(|column| to_list(py, column)).collect()).transpose()
+    }
+}
+
+fn to_list<'py>(py: Python<'py>, column: &ArrayRef) -> PyResult<Bound<'py, PyAny>> {
+    fn list<'py, T: IntoPyObject<'py>>(
+        py: Python<'py>,
+        values: impl IntoIterator<Item = T>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        values.into_iter().collect::<Vec<_>>().into_pyobject(py)
+    }
+    match column.data_type() {
+        DataType::Int64 => list(py, column.as_primitive::<Int64Type>()),
+        DataType::Float64 => list(py, column.as_primitive::<Float64Type>()),
+        DataType::Boolean => list(py, column.as_boolean()),
+        DataType::LargeUtf8 => list(py, column.as_string::<i64>()),
+        DataType::LargeBinary => list(py, column.as_binary::<i64>()),
+        DataType::LargeList(_) => {
+            let rows = column.as_list::<i64>().iter().map(|row| row.map(|row| to_list(py, &row)).transpose());
+            list(py, rows.collect::<PyResult<Vec<_>>>()?)
+        }
+        other => Err(PyTypeError::new_err(format!("a column of {other} needs an Arrow library"))),
     }
 }
 

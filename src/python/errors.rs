@@ -95,7 +95,7 @@ impl Exception for json::PrintError {
 
 impl Exception for json::ParseError {
     fn exception(self) -> PyErr {
-        json_format::ParseError::new_err(self.to_string())
+        json_format::ParseError::new_err((self.to_string(), self.line, self.column))
     }
 }
 

@@ -104,6 +104,14 @@ impl RecordIterator {
         self.decoder.decode(py, record, || self.chunk.place(index)).map(Some)
     }
 
+    /// The number and the offset of the record after the one that was last given.
+    #[getter]
+    fn position(&self) -> Option<(u64, u64)> {
+        let last = self.next.checked_sub(1)?;
+        let (place, len) = (self.chunk.place(last), self.chunk.get(last)?.len());
+        Some((place.record + 1, place.offset + (frame::HEADER_LEN + len + frame::FOOTER_LEN) as u64))
+    }
+
     fn close(&mut self) {
         (self.records, self.error) = (Mutex::new(Records::new([], Default::default())), None);
         self.next = self.chunk.len();
