@@ -16,7 +16,12 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
-WHEELS = ["tensorflow-cpu==2.22.0", "tensorflow-serving-api==2.21.0", "tensorboard==2.22.0", "protobuf==7.37.1"]
+WHEELS = [
+    "tensorflow-cpu==2.22.0",
+    "tensorflow-serving-api==2.21.0",
+    "tensorboard==2.22.0",
+    "protobuf==7.37.1",
+]
 # Other files come in only when one of these imports them.
 PACKAGES = ("tensorflow.", "tensorflow_serving.", "tensorboard.plugins.")
 LEFT_OUT = ("serialization_test_pb2",)
@@ -32,7 +37,9 @@ def files_in(wheel: Path) -> Files:
             for node in ast.walk(ast.parse(archive.read(member))):
                 match node:
                     case (
-                        ast.Call(func=ast.Attribute(attr="AddSerializedFile"), args=[ast.Constant(bytes(data))])
+                        ast.Call(
+                            func=ast.Attribute(attr="AddSerializedFile"), args=[ast.Constant(bytes(data))]
+                        )
                         | ast.keyword(arg="serialized_pb", value=ast.Constant(bytes(data)))
                     ):
                         file = FileDescriptorProto.FromString(data)
@@ -74,10 +81,17 @@ def main() -> None:
     folder = parser.parse_args().folder
     descriptors, table = folder / "tensorflow.desc", folder / "modules.tsv"
     modules = dict(line.split("\t") for line in table.read_text().splitlines())
-    old = {file.name: (modules[file.name], file) for file in FileDescriptorSet.FromString(descriptors.read_bytes()).file}
+    old = {
+        file.name: (modules[file.name], file)
+        for file in FileDescriptorSet.FromString(descriptors.read_bytes()).file
+    }
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch, *WHEELS], check=True)
-        found = {name: file for wheel in sorted(Path(scratch).iterdir()) for name, file in files_in(wheel).items()}
+        subprocess.run(
+            [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch, *WHEELS], check=True
+        )
+        found = {
+            name: file for wheel in sorted(Path(scratch).iterdir()) for name, file in files_in(wheel).items()
+        }
         files = refreshed(old, found)
         rows = [("file", "module"), *((name, module) for name, (module, _) in files.items())]
         for path, content in [

@@ -30,7 +30,18 @@ else:
         **dict.fromkeys(["make_ndarray", "make_tensor_proto"], "_tensors"),
         **dict.fromkeys(["CorruptError", "DataLossError", "FormatError", "TruncatedError"], "errors"),
     }
-    _MODULES = ("checkpoint", "descriptor", "descriptor_pool", "errors", "events", "examples", "json_format", "text_format", "tfrecord", "timeline")
+    _MODULES = (
+        "checkpoint",
+        "descriptor",
+        "descriptor_pool",
+        "errors",
+        "events",
+        "examples",
+        "json_format",
+        "text_format",
+        "tfrecord",
+        "timeline",
+    )
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:

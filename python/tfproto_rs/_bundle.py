@@ -56,7 +56,9 @@ class Bundle:
             kind = TruncatedError if "cut short" in str(error) else CorruptError
             raise kind(f"{self.index}: {error}", self.index) from None
         if header.version.min_consumer > _VERSION:
-            raise CorruptError(f"{self.index}: the bundle's format is newer than version {_VERSION}", self.index)
+            raise CorruptError(
+                f"{self.index}: the bundle's format is newer than version {_VERSION}", self.index
+            )
         self._shards = header.num_shards
         self._byte_order: Any = "big" if header.endianness == BundleHeaderProto.BIG else "little"
         # The parts of partitioned tensors have keys that start with a zero.
@@ -64,13 +66,19 @@ class Bundle:
             key.decode(errors="surrogateescape"): entry for key, entry in self._entries.items() if key[0] != 0
         }
 
-    def _corrupt(self, name: str, reason: object, path: str | None = None, offset: int | None = None) -> CorruptError:
-        return CorruptError(f"{path or self.index}: tensor {name!r}: {reason}", path or self.index, None, offset)
+    def _corrupt(
+        self, name: str, reason: object, path: str | None = None, offset: int | None = None
+    ) -> CorruptError:
+        return CorruptError(
+            f"{path or self.index}: tensor {name!r}: {reason}", path or self.index, None, offset
+        )
 
     def _locate(self, name: str, entry: BundleEntryProto) -> str:
         """The shard that holds an entry's bytes, once it is known to be large enough."""
         if not 0 <= entry.shard_id < self._shards or entry.offset < 0 or entry.size < 0:
-            raise self._corrupt(name, f"shard {entry.shard_id}, offset {entry.offset}, size {entry.size} is no place")
+            raise self._corrupt(
+                name, f"shard {entry.shard_id}, offset {entry.offset}, size {entry.size} is no place"
+            )
         shard = Path(f"{self.prefix}.data-{entry.shard_id:05}-of-{self._shards:05}")
         if not shard.is_file():
             raise FileNotFoundError(2, f"the shard that holds tensor {name!r} is missing", str(shard))
@@ -82,7 +90,9 @@ class Bundle:
             raise TruncatedError(f"{shard}: tensor {name!r}: {reason}", str(shard), None, entry.offset)
         return str(shard)
 
-    def _read(self, name: str, entry: BundleEntryProto, checksum: native.Checksum | None) -> NDArray[np.uint8]:
+    def _read(
+        self, name: str, entry: BundleEntryProto, checksum: native.Checksum | None
+    ) -> NDArray[np.uint8]:
         shard = self._locate(name, entry)
         data = np.empty(entry.size, np.uint8)
         with open(shard, "rb") as file:
@@ -90,7 +100,9 @@ class Bundle:
             for start in range(0, entry.size, _PIECE):
                 piece = data[start : start + _PIECE]
                 if file.readinto(piece.data) != len(piece):
-                    raise TruncatedError(f"{shard}: tensor {name!r}: the file has shrunk", shard, None, entry.offset)
+                    raise TruncatedError(
+                        f"{shard}: tensor {name!r}: the file has shrunk", shard, None, entry.offset
+                    )
                 if checksum:
                     checksum.update(piece.data)
         return data
@@ -108,7 +120,9 @@ class Bundle:
         lengths, start = native.split_lengths(data, min(count, len(data) + 1))
         for width in 4, 8:
             checksum = native.Checksum()
-            checksum.update(b"".join(each.to_bytes(8 if each >> 32 else width, self._byte_order) for each in lengths))
+            checksum.update(
+                b"".join(each.to_bytes(8 if each >> 32 else width, self._byte_order) for each in lengths)
+            )
             if checksum.masked() == int.from_bytes(data[start : start + 4], self._byte_order):
                 break
         checksum.update(memoryview(data)[start:])
@@ -124,7 +138,9 @@ class Bundle:
         data = self._read(name, entry, checksum := native.Checksum())
         self._check(name, entry, checksum)
         if self._byte_order != sys.byteorder:
-            data.view(f"u{dtype.itemsize // 2 if dtype.kind == 'c' else dtype.itemsize}").byteswap(inplace=True)
+            data.view(f"u{dtype.itemsize // 2 if dtype.kind == 'c' else dtype.itemsize}").byteswap(
+                inplace=True
+            )
         return data.view(dtype).reshape(shape)
 
     def _parts(self, name: str) -> list[tuple[tuple[slice, ...], BundleEntryProto]]:
@@ -136,14 +152,18 @@ class Bundle:
             key = _slice_key(name.encode(errors="surrogateescape"), extents)
             if key not in self._entries:
                 raise ValueError(f"the index lacks its part {extents}")
-            place = tuple(slice(None) if length < 0 else slice(start, start + length) for start, length in extents)
+            place = tuple(
+                slice(None) if length < 0 else slice(start, start + length) for start, length in extents
+            )
             sizes = tuple(len(range(size)[span]) for size, span in zip(shape, place, strict=True))
             if (sizes, entry.dtype) != (shape_of(self._entries[key].shape), self._entries[key].dtype):
                 raise ValueError(f"its part {extents} does not fit its shape and type")
             self._locate(name, self._entries[key])
             parts[key] = place, self._entries[key]
         counts = [(math.prod(shape_of(part.shape)), part.size) for _, part in parts.values()]
-        if sum(count for count, _ in counts) != math.prod(shape) or any(count > size for count, size in counts):
+        if sum(count for count, _ in counts) != math.prod(shape) or any(
+            count > size for count, size in counts
+        ):
             raise ValueError(f"its parts do not fill its shape, {list(shape)}")
         return list(parts.values())
 

@@ -83,7 +83,10 @@ class _Converter:
             values = self._numbers(name, values)
         else:
             strings = [string.encode() if isinstance(string, str) else string for string in values.tolist()]
-            values, string_bounds = np.frombuffer(b"".join(strings), np.uint8), _bounds(list(map(len, strings)))
+            values, string_bounds = (
+                np.frombuffer(b"".join(strings), np.uint8),
+                _bounds(list(map(len, strings))),
+            )
         stepped = array.ndim > 2 and (self._sequence is True or name in (self._sequence or ()))
         cells = len(array) * (array.shape[1] if stepped else 1)
         column = Column(values, string_bounds, np.arange(cells + 1) * (array.size // max(cells, 1)))
@@ -108,7 +111,9 @@ class _Converter:
         depth = len(levels)
         if depth and array.null_count and not (arrow.types.is_null(array.type) and len(array) == 0):
             raise ValueError(f"column {name!r} has a null inside a list, which an Example cannot hold")
-        cell_bounds, null_cells = levels.pop() if depth else (np.arange(len(array) + 1), _null_positions(array))
+        cell_bounds, null_cells = (
+            levels.pop() if depth else (np.arange(len(array) + 1), _null_positions(array))
+        )
         row_bounds, null_rows = levels.pop() if levels else (None, _nowhere())
         column = Column(*self._leaves(name, array), cell_bounds, null_cells, row_bounds, null_rows)
         return self._finish(name, column, depth)
@@ -125,7 +130,9 @@ class _Converter:
         if plain != arrow.large_binary():
             return self._numbers(name, array.fill_null(0).to_numpy()), None
         _, offsets, data = array.buffers()
-        bounds = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1] if len(array) else _bounds([])
+        bounds = (
+            np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1] if len(array) else _bounds([])
+        )
         return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
@@ -145,7 +152,9 @@ def _plain_type(name: str, given: Any) -> Any:
         return arrow.float32()
     if arrow.types.is_integer(given) or arrow.types.is_floating(given) or arrow.types.is_null(given):
         return given
-    raise TypeError(f"column {name!r} holds {given}, which an Example cannot: cast it to a number or a string")
+    raise TypeError(
+        f"column {name!r} holds {given}, which an Example cannot: cast it to a number or a string"
+    )
 
 
 _BINARY_TYPES = ("binary", "large_binary", "fixed_size_binary")
@@ -155,7 +164,9 @@ def _is_plain(values: object) -> bool:
     """Whether this is an array of numbers or strings with no nulls, which needs no pyarrow."""
     if type(values) is not np.ndarray or values.ndim == 0:
         return False
-    return values.dtype.kind in "biufSU" or (values.dtype == object and set(map(type, values.flat)) <= {bytes, str})
+    return values.dtype.kind in "biufSU" or (
+        values.dtype == object and set(map(type, values.flat)) <= {bytes, str}
+    )
 
 
 def _arrow_array(name: str, values: Any) -> Any:
@@ -186,7 +197,9 @@ class Table:
         if isinstance(data, Mapping) or (pandas and isinstance(data, pandas.DataFrame)):
             given = data.items() if isinstance(data, Mapping) else _frame_columns(data)
             self._converter.check_names([str(name) for name, _ in given])
-            columns = {str(name): each if _is_plain(each) else _arrow_array(name, each) for name, each in given}
+            columns = {
+                str(name): each if _is_plain(each) else _arrow_array(name, each) for name, each in given
+            }
             lengths = {name: len(column) for name, column in columns.items()}
             if len(set(lengths.values())) > 1:
                 raise ValueError(f"the columns have different lengths: {lengths}")
@@ -208,11 +221,20 @@ class Table:
         """Yields a few megabytes of rows at a time, with their count. No slice crosses one of `ends`."""
         done, converter = 0, self._converter
         for rows, columns in self._parts:
-            step = max(1, min(4096, _SLICE_BYTES * rows // (1 + sum(each.nbytes for each in columns.values()))))
-            cuts = sorted({*range(0, rows, step), *(end - done for end in ends if done < end < done + rows), rows})
+            step = max(
+                1, min(4096, _SLICE_BYTES * rows // (1 + sum(each.nbytes for each in columns.values())))
+            )
+            cuts = sorted(
+                {*range(0, rows, step), *(end - done for end in ends if done < end < done + rows), rows}
+            )
             for start, stop in itertools.pairwise(cuts):
-                yield stop - start, [
-                    (converter.from_numpy if isinstance(each, np.ndarray) else converter.from_arrow)(name, each[start:stop])
-                    for name, each in columns.items()
-                ]
+                yield (
+                    stop - start,
+                    [
+                        (converter.from_numpy if isinstance(each, np.ndarray) else converter.from_arrow)(
+                            name, each[start:stop]
+                        )
+                        for name, each in columns.items()
+                    ],
+                )
             done += rows

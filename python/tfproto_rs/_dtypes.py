@@ -89,3 +89,17 @@ def resolve(given: Any) -> DType:
     if name not in _BY_NAME:
         raise TypeError(f"TensorFlow has no data type for {dtype}")
     return _BY_NAME[name]
+
+
+def item_size(name: str | None) -> int:
+    """The bytes of one value of the type with TensorFlow's `name`, or 0 if that is not fixed."""
+    dtype = _BY_NAME.get((name or "").removesuffix("_ref"))
+    if dtype is None or dtype.numpy_name in (None, "object"):
+        return 0
+    return (
+        2
+        if dtype.name == "bfloat16"
+        else 1
+        if dtype.name in _ML_DTYPES
+        else np.dtype(dtype.numpy_name).itemsize
+    )

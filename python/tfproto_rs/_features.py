@@ -131,7 +131,9 @@ class Parser:
     def arrays(self, batch: tuple[int, list[tuple[Any, Any, Any]]]) -> dict[str, Any]:
         rows, columns = batch
         arrays: dict[str, Any] = {}
-        for (key, wanted), (flat, cell_splits, row_splits) in zip(self._features.items(), columns, strict=True):
+        for (key, wanted), (flat, cell_splits, row_splits) in zip(
+            self._features.items(), columns, strict=True
+        ):
             values = np.fromiter(flat, object, len(flat)) if isinstance(flat, list) else np.asarray(flat)
             if isinstance(wanted, FixedLen):
                 arrays[key] = values.reshape(rows, *wanted.shape)

@@ -45,7 +45,9 @@ def format_by_name(path: Path) -> str:
 
 
 def saved_model_file(folder: Path) -> Path | None:
-    return next((file for name in ("saved_model.pb", "saved_model.pbtxt") if (file := folder / name).is_file()), None)
+    return next(
+        (file for name in ("saved_model.pb", "saved_model.pbtxt") if (file := folder / name).is_file()), None
+    )
 
 
 def _refuse_other_files(path: Path, head: bytes, tail: bytes) -> None:
@@ -72,7 +74,9 @@ def _named_error(path: Path, error: Exception, cls: type[Message] | None = None)
     return error
 
 
-def _from_binary(path: Path, data: bytes, classes: list[type[Message]], named: type[Message] | None, most: float) -> Message:
+def _from_binary(
+    path: Path, data: bytes, classes: list[type[Message]], named: type[Message] | None, most: float
+) -> Message:
     """`most` is the largest share of the bytes that may be unknown to the type."""
     readings, errors = [], []
     for cls in classes:
@@ -87,7 +91,9 @@ def _from_binary(path: Path, data: bytes, classes: list[type[Message]], named: t
         if errors and (len(classes) == 1 or not readings or max(error.offset or 0 for error in errors) > 0):
             raise _named_error(path, max(errors, key=lambda error: error.offset or 0))
         raise FormatError(f"{path}: this is no {' or '.join(cls.__name__ for cls in classes)}: {_ASK}")
-    return _only(path, [message for message, size in zip(readings, sizes, strict=True) if size == min(sizes)], named)
+    return _only(
+        path, [message for message, size in zip(readings, sizes, strict=True) if size == min(sizes)], named
+    )
 
 
 def _parse_text(text: str, message: Message) -> None:
@@ -110,7 +116,12 @@ def _from_text(path: Path, data: bytes, classes: list[type[Message]], named: typ
     if readings:
         return _only(path, readings, named)
     line, column, _, furthest, cls = max(errors)
-    if len(classes) > 1 and not named and all(other[0] == line for other in errors) and "no field" in str(furthest):
+    if (
+        len(classes) > 1
+        and not named
+        and all(other[0] == line for other in errors)
+        and "no field" in str(furthest)
+    ):
         raise FormatError(f"{path}:{line}:{column}: this is no {' or '.join(_CANDIDATES)}: {_ASK}")
     raise _named_error(path, furthest, cls if len(classes) > 1 else None)
 
@@ -129,7 +140,9 @@ def load(path: PathLike, message: type[Message] | None = None) -> Any:
         raise TypeError(f"message must be one of this package's classes, such as GraphDef, not {message!r}")
     file = saved_model_file(Path(path)) if Path(path).is_dir() else Path(path)
     if file is None:
-        raise FileNotFoundError(errno.ENOENT, "the folder has no saved_model.pb or saved_model.pbtxt", str(path))
+        raise FileNotFoundError(
+            errno.ENOENT, "the folder has no saved_model.pb or saved_model.pbtxt", str(path)
+        )
     if file.stat().st_size > _MAX_SIZE:
         raise FormatError(f"{file}: the file is above the limit of 2 GiB for one message")
     data = file.read_bytes()
@@ -164,9 +177,15 @@ def save(message: Message, path: PathLike, format: Literal["binary", "text", "js
     if chosen == "binary":
         data = message.SerializeToString()
     else:
-        text = text_format.MessageToString(message) if chosen == "text" else json_format.MessageToJson(message) + "\n"
+        text = (
+            text_format.MessageToString(message)
+            if chosen == "text"
+            else json_format.MessageToJson(message) + "\n"
+        )
         data = text.encode()
         if lost := message._unknown_size():
-            warnings.warn(f"{path} lacks {lost} bytes of unknown fields, which only binary keeps", stacklevel=2)
+            warnings.warn(
+                f"{path} lacks {lost} bytes of unknown fields, which only binary keeps", stacklevel=2
+            )
     with PendingFile(path) as file:
         file.write(data)

@@ -110,7 +110,9 @@ def _file_object(file: Any) -> File:
 
 def _is_data(path_in_folder: str) -> bool:
     path = PurePath(path_in_folder)
-    return not any(part.startswith((".", "_")) for part in path.parts) and path.suffix.lower() not in _SIDE_FILES
+    return (
+        not any(part.startswith((".", "_")) for part in path.parts) and path.suffix.lower() not in _SIDE_FILES
+    )
 
 
 def walk(folder: str) -> Iterator[str]:
@@ -143,7 +145,9 @@ def _remote(url: str) -> Iterator[File]:
     if system.isfile(pattern):
         paths = [pattern]
     elif glob.has_magic(pattern):
-        paths = [path for path, details in system.glob(pattern, detail=True).items() if details["type"] == "file"]
+        paths = [
+            path for path, details in system.glob(pattern, detail=True).items() if details["type"] == "file"
+        ]
     else:
         paths = [path for path in system.find(pattern) if _is_data(path.removeprefix(pattern).lstrip("/"))]
     return ((system.unstrip_protocol(path), partial(system.open, path, "rb")) for path in sorted(paths))
@@ -210,7 +214,9 @@ class Input:
     def start(self) -> Reading:
         """One pass over this shard."""
         index, count = self.shard
-        files, stride = (self.files[index::count], (0, 1)) if len(self.files) >= count else (self.files, self.shard)
+        files, stride = (
+            (self.files[index::count], (0, 1)) if len(self.files) >= count else (self.files, self.shard)
+        )
         self.skipped = 0
         self._set_looking(False)
         return reading(files, self.compression, stride=stride, tolerates=self._skip if self.skip else None)
@@ -236,4 +242,9 @@ def text_of(name: str) -> str:
 
 def reading(files: list[File], compression: str, **options: Any) -> Reading:
     make_bar = progress_for.get()
-    return Reading([(text_of(name), origin) for name, origin in files], compression, progress=make_bar and make_bar(files), **options)
+    return Reading(
+        [(text_of(name), origin) for name, origin in files],
+        compression,
+        progress=make_bar and make_bar(files),
+        **options,
+    )

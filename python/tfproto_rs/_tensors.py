@@ -13,7 +13,7 @@ from tfproto_rs._dtypes import DType
 from tfproto_rs._native.checkpoint import split_lengths
 
 # TensorFlow lists these value by value, however many there are.
-_NEVER_AS_CONTENT = {"bool", "complex64", "complex128", "string", "uint16"}
+_NEVER_AS_CONTENT = {"bool", "complex64", "complex128", "string", "uint16", "int4", "uint4", "int2", "uint2"}
 _MAX_RANK = 32
 
 
@@ -21,7 +21,9 @@ def shape_of(shape: Any) -> tuple[int, ...]:
     """The sizes in a TensorShapeProto, which must all be known."""
     sizes = tuple(dim.size for dim in shape.dim)
     if shape.unknown_rank or min(sizes, default=0) < 0:
-        raise ValueError(f"the tensor's shape, {'?' if shape.unknown_rank else list(sizes)}, is not fully known")
+        raise ValueError(
+            f"the tensor's shape, {'?' if shape.unknown_rank else list(sizes)}, is not fully known"
+        )
     if len(sizes) > _MAX_RANK:
         raise ValueError(f"the tensor has {len(sizes)} dimensions, and the limit is {_MAX_RANK}")
     return sizes
@@ -78,7 +80,9 @@ def _packed_strings(content: bytes, size: int) -> NDArray[Any]:
 
 def cut_strings(data: bytes, start: int, lengths: list[int]) -> NDArray[Any]:
     if start + sum(lengths) != len(data):
-        raise ValueError(f"the strings' lengths add up to {sum(lengths)}, but {len(data) - start} bytes follow")
+        raise ValueError(
+            f"the strings' lengths add up to {sum(lengths)}, but {len(data) - start} bytes follow"
+        )
     strings = np.empty(len(lengths), object)
     for index, length in enumerate(lengths):
         strings[index], start = data[start : start + length], start + length
@@ -119,11 +123,19 @@ def _from_python(values: object, dtype: DType | None) -> NDArray[Any]:
         return array.astype(dtype.numpy(), copy=False)
     if array.dtype == np.float64:
         return array.astype(np.float32)
-    return array.astype(np.int32) if array.dtype == np.int64 and (array.astype(np.int32) == array).all() else array
+    return (
+        array.astype(np.int32)
+        if array.dtype == np.int64 and (array.astype(np.int32) == array).all()
+        else array
+    )
 
 
 def _is_array(values: Any) -> bool:
-    return hasattr(values, "__array__") or hasattr(values, "__array_interface__") or isinstance(values, memoryview)
+    return (
+        hasattr(values, "__array__")
+        or hasattr(values, "__array_interface__")
+        or isinstance(values, memoryview)
+    )
 
 
 def _as_bytes(value: object) -> bytes:
@@ -174,7 +186,9 @@ def make_tensor_proto(
     size = math.prod(sizes)
     if min(sizes, default=0) < 0:
         raise ValueError(f"shape {list(sizes)} has a negative size")
-    if (verify_shape and array.shape != sizes) or (allow_broadcast and array.shape not in ((), (1,)) and array.size != size):
+    if (verify_shape and array.shape != sizes) or (
+        allow_broadcast and array.shape not in ((), (1,)) and array.size != size
+    ):
         raise TypeError(f"the values have shape {list(array.shape)}, not {list(sizes)}")
     if array.size > size and not allow_broadcast:
         raise ValueError(f"shape {list(sizes)} takes at most {size} values, not {array.size}")

@@ -65,7 +65,9 @@ def write(
     `sequence` may name those columns instead, and then a flat list among them has one value for each step.
     """
     compression_named(compression)
-    paths = [os.fspath(target)] if shards is None else _shard_paths(os.fspath(target), positive("shards", shards))
+    paths = (
+        [os.fspath(target)] if shards is None else _shard_paths(os.fspath(target), positive("shards", shards))
+    )
     table = Table(data, sequence)
     if len(paths) == 1:
         _write_files(paths, None, _encoded(table, []), compression)

@@ -42,7 +42,9 @@ def _in_folder(folder: Path) -> Path:
         return _latest(folder / "checkpoint")
     indexes = sorted(folder.glob("*.index"))
     if len(indexes) > 1:
-        raise FormatError(f"{folder}: name one of its checkpoints: {', '.join(index.stem for index in indexes)}")
+        raise FormatError(
+            f"{folder}: name one of its checkpoints: {', '.join(index.stem for index in indexes)}"
+        )
     if not indexes:
         raise FileNotFoundError(errno.ENOENT, "the folder has no checkpoint", str(folder))
     return indexes[0]
@@ -78,9 +80,13 @@ class Checkpoint(Mapping[str, NDArray[Any]]):
         self._keys = {key: key for key in bundle.entries}
         if variable_names and self.object_graph is not None:
             saved = [each for node in self.object_graph.nodes for each in node.attributes]
-            names = {each.checkpoint_key: each.full_name for each in saved if each.checkpoint_key in self._keys}
+            names = {
+                each.checkpoint_key: each.full_name for each in saved if each.checkpoint_key in self._keys
+            }
             uses = Counter([*names.values(), *self._keys])
-            self._keys = {name if (name := names.get(key)) and uses[name] == 1 else key: key for key in self._keys}
+            self._keys = {
+                name if (name := names.get(key)) and uses[name] == 1 else key: key for key in self._keys
+            }
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._bundle.tensor(self._keys[name])

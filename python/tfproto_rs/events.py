@@ -190,7 +190,9 @@ def _follow(logdir: PathLike, skip: bool, interval: float) -> Iterator[Event]:
             start = places.get(path, (0, 0))
             try:
                 if (size := path.stat().st_size) < start[1]:
-                    raise TruncatedError(f"{path}: the file has shrunk while it was followed", str(path), *start)
+                    raise TruncatedError(
+                        f"{path}: the file has shrunk while it was followed", str(path), *start
+                    )
                 if size == start[1]:
                     continue
                 waits = lambda error: not isinstance(error, TruncatedError) and tolerance(error)  # noqa: E731

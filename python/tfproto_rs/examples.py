@@ -35,10 +35,14 @@ _MAX_THREADS = 256
 
 def _thread_count(threads: int | None) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _DEFAULT_THREADS) if threads is None else min(positive("threads", threads), _MAX_THREADS)
+    return (
+        min(cores, _DEFAULT_THREADS) if threads is None else min(positive("threads", threads), _MAX_THREADS)
+    )
 
 
-def _schema(source: Input, columns: Iterable[str] | None, schema: Any, infer: int | str) -> native_arrow.Schema:
+def _schema(
+    source: Input, columns: Iterable[str] | None, schema: Any, infer: int | str
+) -> native_arrow.Schema:
     names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if schema is not None and not isinstance(schema, Mapping):
         return native.import_schema(schema, names)
@@ -72,7 +76,9 @@ def read_arrow(
     found = _schema(files, columns, schema, infer)
     complete = columns is None and (schema is None or isinstance(schema, Mapping))
     return ArrowStream(
-        found, lambda: native.arrow_batches(files.start(), found, complete, rows, threads), lambda: files.skipped
+        found,
+        lambda: native.arrow_batches(files.start(), found, complete, rows, threads),
+        lambda: files.skipped,
     )
 
 

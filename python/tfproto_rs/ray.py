@@ -34,7 +34,9 @@ def _blocks(paths: list[str], schema: Any, chosen: bool, options: dict[str, Any]
     for batch in examples.read_arrow(paths, schema=given, infer=1, threads=1, **options).batches():
         if batch.num_columns != len(schema):
             name = next(name for name in batch.schema.names if name not in schema.names)
-            raise examples.FeatureError(f'{paths[0]}: feature {name!r} is not in the schema: pass infer="all"')
+            raise examples.FeatureError(
+                f'{paths[0]}: feature {name!r} is not in the schema: pass infer="all"'
+            )
         batches.append(batch.select(schema.names))
         if (size := size + batch.nbytes) >= _BLOCK_BYTES:
             yield pyarrow.Table.from_batches(batches)
@@ -61,7 +63,9 @@ class TFRecordDatasource(data.Datasource):  # type: ignore[misc]
             raise TypeError("Ray's workers need paths or URLs, not file objects")
         self._paths = [_shared_name(name) for name, _ in files]
         self._options: dict[str, Any] = {"compression": compression, "on_error": on_error}
-        self._schema = examples.read_arrow(self._paths, columns, schema=schema, infer=infer, **self._options).schema
+        self._schema = examples.read_arrow(
+            self._paths, columns, schema=schema, infer=infer, **self._options
+        ).schema
         self._chosen = columns is not None or not (schema is None or isinstance(schema, Mapping))
 
     def _size(self, paths: list[str]) -> int | None:
@@ -72,7 +76,9 @@ class TFRecordDatasource(data.Datasource):  # type: ignore[misc]
 
     def get_read_tasks(self, parallelism: int, *_: object, **__: object) -> list[Any]:
         count, files = max(1, min(parallelism, len(self._paths))), len(self._paths)
-        groups = [self._paths[files * index // count : files * (index + 1) // count] for index in range(count)]
+        groups = [
+            self._paths[files * index // count : files * (index + 1) // count] for index in range(count)
+        ]
         metadata = partial(require("ray.data.block", "ray").BlockMetadata, num_rows=None, exec_stats=None)
         return [
             data.ReadTask(
@@ -87,7 +93,11 @@ class TFRecordDatasink(data.Datasink):  # type: ignore[misc]
     """Writes one file for each task into a folder. A task that is run again replaces its own file."""
 
     def __init__(
-        self, target: PathLike, *, compression: Compression = "none", sequence: bool | Collection[str] | None = None
+        self,
+        target: PathLike,
+        *,
+        compression: Compression = "none",
+        sequence: bool | Collection[str] | None = None,
     ) -> None:
         super().__init__()
         self._folder, self._sequence, self._write_id = _shared_name(target), sequence, uuid.uuid4().hex[:8]
@@ -101,7 +111,9 @@ class TFRecordDatasink(data.Datasink):  # type: ignore[misc]
         if "://" not in self._folder:
             os.makedirs(self._folder, exist_ok=True)
         path = f"{self._folder}/part-{self._write_id}-{ctx.task_idx:05}{self._suffix}"
-        examples.write(path, pyarrow.concat_tables(tables, promote_options="permissive"), sequence=self._sequence)
+        examples.write(
+            path, pyarrow.concat_tables(tables, promote_options="permissive"), sequence=self._sequence
+        )
 
 
 def read_tfrecords(
@@ -115,7 +127,9 @@ def read_tfrecords(
     **ray_options: Any,
 ) -> Any:
     """A `ray.data.Dataset` with the columns of `examples.read_arrow`. Other options go to `read_datasource`."""
-    files = TFRecordDatasource(source, columns, schema=schema, infer=infer, compression=compression, on_error=on_error)
+    files = TFRecordDatasource(
+        source, columns, schema=schema, infer=infer, compression=compression, on_error=on_error
+    )
     return data.read_datasource(files, **ray_options)
 
 
@@ -128,4 +142,6 @@ def write_tfrecords(
     **ray_options: Any,
 ) -> None:
     """Add a Dataset's rows to the folder `target`, as `examples.write` does. Other options go to Ray."""
-    dataset.write_datasink(TFRecordDatasink(target, compression=compression, sequence=sequence), **ray_options)
+    dataset.write_datasink(
+        TFRecordDatasink(target, compression=compression, sequence=sequence), **ray_options
+    )

@@ -73,5 +73,7 @@ def public_schema(schema: native.Schema) -> Any:
 
 def stream_of_rows(types: Mapping[str, type], rows: Sequence[Sequence[object]]) -> ArrowStream:
     """`types` has str, int, float or bool for each column. None is null."""
-    columns = [(name, kind.__name__, [row[at] for row in rows]) for at, (name, kind) in enumerate(types.items())]
+    columns = [
+        (name, kind.__name__, [row[at] for row in rows]) for at, (name, kind) in enumerate(types.items())
+    ]
     return ArrowStream(native.table(columns).schema, lambda: native.table(columns))

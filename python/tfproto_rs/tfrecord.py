@@ -40,7 +40,9 @@ class Reader(Iterator[_T]):
 
     def __init__(self, source: Input, message: type[_T] | None) -> None:
         self._input = source
-        self._records: native.RecordIterator[_T] = native.RecordIterator(source.start(), _message_class(message))
+        self._records: native.RecordIterator[_T] = native.RecordIterator(
+            source.start(), _message_class(message)
+        )
 
     @property
     def skipped(self) -> int:
@@ -126,7 +128,9 @@ class Writer:
 
     def write(self, record: bytes | bytearray | memoryview | _Serializable) -> None:
         """Add one record: bytes, or a message of either runtime."""
-        self._write_framed(native.framed(record.SerializeToString() if hasattr(record, "SerializeToString") else record))
+        self._write_framed(
+            native.framed(record.SerializeToString() if hasattr(record, "SerializeToString") else record)
+        )
 
     def _write_framed(self, data: bytes) -> None:
         if self._file is None:

@@ -66,10 +66,14 @@ def chrome_trace(run_metadata: Any, *, show_dataflow: bool = True) -> str:
             placed.append((node, _describe(node, on_gpu_track), {"pid": len(processes), "tid": lane}))
         processes += [f"{device.device} Compute", f"{device.device} Tensors"]
     events: list[dict[str, Any]] = [
-        {"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}} for pid, name in enumerate(processes)
+        {"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}}
+        for pid, name in enumerate(processes)
     ]
     made = {
-        f"{node.node_name}:{index}" if index else node.node_name: (node.all_start_micros + node.all_end_rel_micros, at)
+        f"{node.node_name}:{index}" if index else node.node_name: (
+            node.all_start_micros + node.all_end_rel_micros,
+            at,
+        )
         for node, _, at in placed
         for index in range(len(node.output))
     }
@@ -83,7 +87,9 @@ def chrome_trace(run_metadata: Any, *, show_dataflow: bool = True) -> str:
             tensor = name if name in made else name.rpartition("/_")[0]
             if tensor in made and made[tensor][1] != at:
                 for phase, (time, place) in ("s", made[tensor]), ("t", (start, at)):
-                    events.append({"ph": phase, "cat": "DataFlow", "name": tensor, **place, "ts": time, "id": flows})
+                    events.append(
+                        {"ph": phase, "cat": "DataFlow", "name": tensor, **place, "ts": time, "id": flows}
+                    )
                 flows += 1
     return json.dumps({"traceEvents": events})
 
@@ -96,11 +102,19 @@ def op_times(run_metadata: Any) -> ArrowStream:
     """
     rows = []
     tracks = [(_GPU_TRACK.match(device.device), device) for device in _step_stats(run_metadata).dev_stats]
-    spans: dict[str, Counter[tuple[str, int, int]]] = {kind: Counter() for kind in ("memcpy", "stream:", "stream:all")}
+    spans: dict[str, Counter[tuple[str, int, int]]] = {
+        kind: Counter() for kind in ("memcpy", "stream:", "stream:all")
+    }
     for track, device in tracks:
         if track:
-            spans[track[2]].update((track[1], node.all_start_micros, node.all_end_rel_micros) for node in device.node_stats)
-    repeats = {"memcpy": Counter(), "stream:": spans["memcpy"], "stream:all": spans["memcpy"] | spans["stream:"]}
+            spans[track[2]].update(
+                (track[1], node.all_start_micros, node.all_end_rel_micros) for node in device.node_stats
+            )
+    repeats = {
+        "memcpy": Counter(),
+        "stream:": spans["memcpy"],
+        "stream:all": spans["memcpy"] | spans["stream:"],
+    }
     for track, device in tracks:
         for node in device.node_stats:
             times = node.all_start_micros, node.all_end_rel_micros
@@ -108,9 +122,17 @@ def op_times(run_metadata: Any) -> ArrowStream:
                 repeats[track[2]][track[1], *times] -= 1
                 continue
             op = _describe(node, bool(track))
-            kind = "op" if not track else "memcpy" if track[2] == "memcpy" or "MEMCPY" in op.op.upper() else "kernel"
+            kind = (
+                "op"
+                if not track
+                else "memcpy"
+                if track[2] == "memcpy" or "MEMCPY" in op.op.upper()
+                else "kernel"
+            )
             allocated = sum(memory.total_bytes for memory in node.memory)
-            output = sum(each.tensor_description.allocation_description.requested_bytes for each in node.output)
+            output = sum(
+                each.tensor_description.allocation_description.requested_bytes for each in node.output
+            )
             rows.append((device.device, op.node, op.op, kind, *times, allocated, output))
     numbers = dict.fromkeys(["start_us", "duration_us", "allocated_bytes", "output_bytes"], int)
     return stream_of_rows({"device": str, "node": str, "op": str, "kind": str, **numbers}, rows)

@@ -43,7 +43,9 @@ def _collate_lists(rows: list[RaggedList], **_: object) -> list[list[Any]]:
     return [list(row) for row in rows]
 
 
-torch.utils.data._utils.collate.default_collate_fn_map.update({Ragged: _collate_ragged, RaggedList: _collate_lists})
+torch.utils.data._utils.collate.default_collate_fn_map.update(
+    {Ragged: _collate_ragged, RaggedList: _collate_lists}
+)
 
 
 def _collatable(value: Any) -> Any:
@@ -61,7 +63,10 @@ def _rows(wanted: object, column: Any) -> list[Any]:
     cells = [column[0][start:stop] for start, stop in itertools.pairwise(column[-1])]
     if isinstance(wanted, VarLen):
         return [RaggedList(cell) if cell.dtype == object else cell.view(Ragged) for cell in cells]
-    return [RaggedList(cell.tolist() for cell in cells[start:stop]) for start, stop in itertools.pairwise(column[1])]
+    return [
+        RaggedList(cell.tolist() for cell in cells[start:stop])
+        for start, stop in itertools.pairwise(column[1])
+    ]
 
 
 def _shuffled(records: Iterator[bytes], size: int, rng: random.Random) -> Iterator[bytes]:
@@ -121,12 +126,16 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         if not grouped and (rank is None) != (world_size is None):
             raise ValueError("give both rank and world_size, or start torch.distributed first")
         rank = rank if rank is not None else torch.distributed.get_rank() if grouped else 0
-        world_size = world_size if world_size is not None else torch.distributed.get_world_size() if grouped else 1
+        world_size = (
+            world_size if world_size is not None else torch.distributed.get_world_size() if grouped else 1
+        )
         self._input = Input.of(source, compression, on_error, (rank, world_size))
         self._features = None if features is None else dict(features)
         Parser(self._features or {})
         self._batch_size = None if batch_size is None else positive("batch_size", batch_size)
-        self._per_epoch = None if batches_per_epoch is None else positive("batches_per_epoch", batches_per_epoch)
+        self._per_epoch = (
+            None if batches_per_epoch is None else positive("batches_per_epoch", batches_per_epoch)
+        )
         self._shuffle_buffer = shuffle_buffer and positive("shuffle_buffer", shuffle_buffer)
         self._seed, self._transform = seed, transform
         # Shared memory is what reaches persistent workers, and what tells us of theirs.
@@ -168,11 +177,15 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             return state | {"position": self._position}
         _, workers, resume_workers, first, afresh = self._shared[_SETTINGS, :5].tolist()
         shards = max(workers or resume_workers, 1)
-        counts, first = (self._shared[_RESUME_AT, :shards].tolist(), first) if not afresh else ([0] * shards, 0)
+        counts, first = (
+            (self._shared[_RESUME_AT, :shards].tolist(), first) if not afresh else ([0] * shards, 0)
+        )
         if consumed is not None:
             first = _round_robin(counts, self._shared[_LENGTH, :shards].tolist(), first, consumed)
         elif workers:
-            raise RuntimeError("workers read ahead: call state_dict(consumed=N) with the items that you have had")
+            raise RuntimeError(
+                "workers read ahead: call state_dict(consumed=N) with the items that you have had"
+            )
         elif self._position:
             counts = [self._position[2]]
         return state | {"counts": counts, "first": first}
@@ -181,7 +194,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         """Make the next pass go on from `state`, which needs the same arguments and number of workers."""
         for name, value in self._identity().items():
             if state[name] != value:
-                raise ValueError(f"the state was saved with {name}={state[name]}, but this dataset has {value}")
+                raise ValueError(
+                    f"the state was saved with {name}={state[name]}, but this dataset has {value}"
+                )
         if "position" in state:
             self._shared[_SETTINGS, _EPOCH] = state["epoch"]
             self._position, self._resume_here = state["position"], state["position"] is not None
@@ -189,7 +204,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         self._reset(state["epoch"])
         if any(state["counts"]):
             self._shared[_RESUME_AT, : len(state["counts"])] = torch.tensor(state["counts"])
-            self._shared[_SETTINGS, _RESUME_WORKERS : _RESUME_FIRST + 1] = torch.tensor([len(state["counts"]), state["first"]])
+            self._shared[_SETTINGS, _RESUME_WORKERS : _RESUME_FIRST + 1] = torch.tensor(
+                [len(state["counts"]), state["first"]]
+            )
 
     def _start(self) -> tuple[int, int, int]:
         """This process's shard, the number of shards, and how many items it has given before."""
@@ -221,7 +238,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             if len(files) >= world_size:
                 part = replace(self._input, files=files[rank::world_size], shard=(shard, shards))
             else:
-                part = replace(self._input, files=files, shard=(rank + world_size * shard, world_size * shards))
+                part = replace(
+                    self._input, files=files, shard=(rank + world_size * shard, world_size * shards)
+                )
             records: Iterator[bytes] = iter(Reader(part, None))
             if self._shuffle_buffer:
                 rng = random.Random(f"{self._seed} {epoch} {cycle} {rank} {shard}")
@@ -231,7 +250,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             if self._per_epoch is None:
                 return
             if not first:
-                raise ValueError(f"worker {shard} of rank {rank} has no records to fill batches_per_epoch with")
+                raise ValueError(
+                    f"worker {shard} of rank {rank} has no records to fill batches_per_epoch with"
+                )
 
     def _items(self, records: Iterator[bytes]) -> Iterator[Any]:
         parser = Parser(self._features or {})
@@ -244,7 +265,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 yield {key: _collatable(column) for key, column in arrays.items()}
             else:
                 columns = {key: _rows(self._features[key], column) for key, column in arrays.items()}
-                yield from ({key: column[row] for key, column in columns.items()} for row in range(len(batch)))
+                yield from (
+                    {key: column[row] for key, column in columns.items()} for row in range(len(batch))
+                )
 
     def __iter__(self) -> Iterator[Any]:
         self._position = self._start()

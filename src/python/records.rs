@@ -66,7 +66,7 @@ impl Decoder {
     }
 }
 
-#[pyclass(module = "tfproto_rs._native.records")]
+#[pyclass(generic, module = "tfproto_rs._native.records")]
 struct RecordIterator {
     /// The lock is never taken: it makes the class `Sync`.
     records: Mutex<Records>,
@@ -118,7 +118,7 @@ impl RecordIterator {
     }
 }
 
-#[pyclass(frozen, module = "tfproto_rs._native.records")]
+#[pyclass(frozen, generic, module = "tfproto_rs._native.records")]
 struct RecordIndex(records::RecordIndex, Decoder);
 
 #[pymethods]

@@ -10,15 +10,15 @@ use super::classes::class_of;
 use super::container::{Container, Cursor, Item};
 use super::scalars;
 
-#[pyclass(frozen, subclass, mapping, extends = Container, module = "tfproto_rs.containers")]
+#[pyclass(frozen, subclass, mapping, generic, extends = Container, module = "tfproto_rs.containers")]
 pub struct Map;
 
 /// A map field whose values are numbers, enums, strings or bytes.
-#[pyclass(frozen, mapping, generic, extends = Map, module = "tfproto_rs.containers")]
+#[pyclass(frozen, mapping, extends = Map, module = "tfproto_rs.containers")]
 pub struct ScalarMapContainer;
 
 /// A map field whose values are messages.
-#[pyclass(frozen, mapping, generic, extends = Map, module = "tfproto_rs.containers")]
+#[pyclass(frozen, mapping, extends = Map, module = "tfproto_rs.containers")]
 pub struct MessageMapContainer;
 
 impl Container {

@@ -9,15 +9,15 @@ use wire::{Child, Value};
 use super::container::{Container, Cursor, Item};
 use super::{Message, arrays, construct, scalars};
 
-#[pyclass(frozen, subclass, sequence, extends = Container, module = "tfproto_rs.containers")]
+#[pyclass(frozen, subclass, sequence, generic, extends = Container, module = "tfproto_rs.containers")]
 pub struct Repeated;
 
 /// A repeated field of numbers, enums, strings or bytes.
-#[pyclass(frozen, sequence, generic, extends = Repeated, module = "tfproto_rs.containers")]
+#[pyclass(frozen, sequence, extends = Repeated, module = "tfproto_rs.containers")]
 pub struct RepeatedScalarContainer;
 
 /// A repeated field of messages.
-#[pyclass(frozen, sequence, generic, extends = Repeated, module = "tfproto_rs.containers")]
+#[pyclass(frozen, sequence, extends = Repeated, module = "tfproto_rs.containers")]
 pub struct RepeatedCompositeContainer;
 
 fn out_of_range() -> PyErr {

@@ -16,6 +16,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(declared_in, module)?)?;
     module.add_function(wrap_pyfunction!(enum_values, module)?)?;
     module.add_function(wrap_pyfunction!(file_names, module)?)?;
+    module.add_function(wrap_pyfunction!(message_names, module)?)?;
     module.add_function(wrap_pyfunction!(file_of, module)?)?;
     module.add_function(wrap_pyfunction!(serialized_file, module)?)?;
     module.add_function(wrap_pyfunction!(split_fields, module)?)
@@ -75,6 +76,11 @@ fn enum_values(full_name: &str) -> PyResult<Vec<(&'static str, i32)>> {
 #[pyfunction]
 fn file_names() -> Vec<&'static str> {
     FILES.iter().map(|file| file.name).collect()
+}
+
+#[pyfunction]
+fn message_names() -> Vec<&'static str> {
+    MESSAGES.iter().map(|info| info.full_name).collect()
 }
 
 /// The name of the file that declares a message or an enum.
