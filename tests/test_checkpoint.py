@@ -62,7 +62,9 @@ def test_partitioned_variables_come_whole(tf, tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         for axis in (0, 1):
             v1.get_variable(
-                f"split{axis}", initializer=values, partitioner=v1.fixed_size_partitioner(3, axis)
+                f"split{axis}",
+                initializer=tf.constant(values),
+                partitioner=v1.fixed_size_partitioner(3, axis),
             )
         session.run(v1.global_variables_initializer())
         v1.train.Saver().save(session, f"{tmp_path}/model", global_step=7)

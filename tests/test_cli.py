@@ -158,7 +158,7 @@ def test_the_taxi_data_can_be_queried(tfproto, tmp_path):
         for fare in row["fare"].float_list.value
     ]
     query = f"select avg(fare) from '{tmp_path}/taxi.parquet' where payment_type = 'Cash'"
-    assert duckdb.sql(query).fetchone()[0] == pytest.approx(np.mean(fares))
+    assert duckdb.sql(query).fetchall()[0][0] == pytest.approx(np.mean(fares))
 
 
 def test_verify_says_where_damage_is_and_convert_leaves_no_half_file(tfproto, records, tmp_path):

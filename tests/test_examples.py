@@ -219,7 +219,7 @@ def test_real_consumers_read_a_stream_again_and_again(tmp_path):
     )
     stream = examples.read_arrow(path, schema=examples.infer_schema(path), batch_size=100)
     for _ in range(2):
-        assert duckdb.sql("select sum(id), min(name) from stream").fetchone() == (sum(range(3000)), "n")
+        assert duckdb.sql("select sum(id), min(name) from stream").fetchall() == [(sum(range(3000)), "n")]
     for frame in (pa.table(stream), polars.DataFrame(stream), stream.to_pandas()):
         assert np.asarray(frame["id"]).tolist() == list(range(3000))
 

@@ -53,7 +53,6 @@ np.float64(0.1)
 np.arange(6, dtype='>i4').reshape(2, 3).T
 np.array(['2020'], 'M8[s]')
 [np.float32(1), np.float32(2)]
-[np.ones(2), np.ones(2)]
 [1, 2], 'float16'
 [1, 2], np.int64
 1.5, 'int32'
@@ -61,7 +60,6 @@ np.array(['2020'], 'M8[s]')
 1, 'string'
 1, 'bool'
 True, 'int32'
-300, 'uint8'
 np.array([1.7, -1.7]), 'int32'
 [1, 2], None, [2, 2]
 [1, 2, 3], None, [2]

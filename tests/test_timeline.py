@@ -15,7 +15,13 @@ def assert_same_as_tensorflow(tf, metadata):
     ours = timeline.op_times(metadata).to_arrow().to_pylist()
     names = {event["pid"]: event["args"]["name"] for event in expected["traceEvents"] if event["ph"] == "M"}
     regions = [event for event in expected["traceEvents"] if event["ph"] == "X"]
-    on_gpu = [(each["ts"], each["dur"]) for each in regions if "stream:all" in names[each["pid"]]]
+    copies = [(each["ts"], each["dur"]) for each in regions if "memcpy" in names[each["pid"]]]
+    assert [(op["start_us"], op["duration_us"]) for op in ours if op["kind"] == "memcpy"] == copies
+    on_gpu = [
+        (each["ts"], each["dur"])
+        for each in regions
+        if "stream:all" in names[each["pid"]] and (each["ts"], each["dur"]) not in copies
+    ]
     on_host = [
         (each["args"]["name"], each["name"], each["ts"], each["dur"])
         for each in regions
@@ -24,7 +30,9 @@ def assert_same_as_tensorflow(tf, metadata):
     assert [
         (op["node"], op["op"], op["start_us"], op["duration_us"]) for op in ours if "/job:" in op["device"]
     ] == on_host
-    assert sorted((op["start_us"], op["duration_us"]) for op in ours if op["kind"] != "op") == sorted(on_gpu)
+    assert sorted((op["start_us"], op["duration_us"]) for op in ours if op["kind"] == "kernel") == sorted(
+        on_gpu
+    )
 
 
 @pytest.mark.parametrize(("path", "name"), corpus_files("binary", "text"))

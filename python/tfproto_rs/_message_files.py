@@ -33,6 +33,8 @@ _TYPE_BY_NAME = {
 }
 _CANDIDATES = ["GraphDef", "MetaGraphDef", "SavedModel", "RunMetadata", "OpList", "ConfigProto", "ApiDefs"]
 _TEXT_SUFFIXES = {".config", ".pbtext", ".pbtxt", ".prototxt", ".textpb", ".textproto", ".txt", ".txtpb"}
+# With more of its bytes unknown than this share, a file is not of that type.
+_MOST_UNKNOWN = 0.9
 _MAX_SIZE = 2**31 - 1
 _ASK = "name its type, as in load(path, GraphDef) or with --type"
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -158,8 +160,11 @@ def load(path: PathLike, message: type[Message] | None = None) -> Any:
     named_as_text, printable = format_by_name(file) != "binary", not _CONTROL_BYTE.search(data, 0, 4096)
     as_binary = lambda most: _from_binary(file, data, classes, named, most)  # noqa: E731
     if not printable and not named_as_text:
-        return as_binary(1 if message else 0.5)
-    attempts = [lambda: _from_text(file, data, classes, named), lambda: as_binary(0 if printable else 0.5)]
+        return as_binary(1 if message else _MOST_UNKNOWN)
+    attempts = [
+        lambda: _from_text(file, data, classes, named),
+        lambda: as_binary(0 if printable else _MOST_UNKNOWN),
+    ]
     failures = {}
     for index in (0, 1) if named_as_text else (1, 0):
         try:

@@ -49,7 +49,10 @@ impl Column {
             if let Values::Bytes(data, bounds) = &self.values { rises(bounds, data.len()) } else { true };
         let outer = if sequence { &self.row_bounds } else { &self.cell_bounds };
         strings
-            && rises(&self.cell_bounds, self.values.len())
+            && rises(
+                &self.cell_bounds,
+                if matches!(self.values, Values::None) { usize::MAX } else { self.values.len() },
+            )
             && outer.len() == rows + 1
             && (!sequence || rises(outer, self.cell_bounds.len() - 1))
     }

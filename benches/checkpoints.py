@@ -1,0 +1,46 @@
+"""Every tensor of a checkpoint, against `tf.train.load_checkpoint`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tfproto_rs import checkpoint
+
+from benches import inputs
+from benches.timing import print_table, race, require_same
+
+
+def write_checkpoint(folder: Path) -> None:
+    """256 MB: 64 kernels of 4 MB, each with a bias."""
+    rng = np.random.default_rng(0)
+    shapes = {
+        f"{name}_{layer}": shape
+        for layer in range(64)
+        for name, shape in [("kernel", (1000, 1000)), ("bias", (1000,))]
+    }
+    tf.train.Checkpoint(
+        **{name: tf.Variable(rng.random(shape, np.float32)) for name, shape in shapes.items()}
+    ).write(f"{folder}/model")
+
+
+def theirs(prefix: str) -> dict[str, Any]:
+    reader = tf.train.load_checkpoint(prefix)
+    return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+
+
+def main() -> None:
+    prefix = str(inputs.cached("checkpoint", write_checkpoint) / "model")
+    expected, ours = theirs(prefix), checkpoint.load(prefix)
+    require_same("names", set(expected), set(ours))
+    require_same(
+        "tensors",
+        True,
+        all(np.array_equal(np.asarray(expected[name], ours.dtypes[name]), ours[name]) for name in ours),
+    )
+    row = race("every tensor of 256 MB", lambda: theirs(prefix), lambda: dict(checkpoint.load(prefix)), 1, 5)
+    print_table("Checkpoints", "TensorFlow", [row])
+
+
+if __name__ == "__main__":
+    main()
