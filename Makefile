@@ -1,10 +1,11 @@
 # Every target sets up what it needs in $(VENV). Rust and Python 3.11 or later must be installed.
 PYTHON ?= python3
 VENV ?= .venv
+FUZZ_SECONDS ?= 300
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: build demo generate schema test lint format bench wheel
+.PHONY: build demo generate schema test test-torch fuzz lint format bench wheel
 
 build: $(VENV)/.build
 	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --release
@@ -18,9 +19,15 @@ generate:
 schema: $(VENV)/.test
 	$(BIN)/python schema/refresh.py
 
-test: build $(VENV)/.test
+test: build $(VENV)/.test $(VENV)/.lint
 	cargo test --workspace --quiet
 	$(BIN)/pytest -q
+
+test-torch: build $(VENV)/.torch
+	$(BIN)/pytest -q tests/test_torch.py
+
+fuzz: build $(VENV)/.fuzz
+	PYTHON=$(BIN)/python fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
 lint: $(VENV)/.build $(VENV)/.lint
 	cargo fmt --all --check
@@ -34,7 +41,7 @@ format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 
-bench: build $(VENV)/.test
+bench: build $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python -m benches $(SUITES)
 
 wheel: $(VENV)/.build

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ def against_tf_data(
             flat = (each[0] if isinstance(each, tuple) else each.ravel() for each in ours)
             require_same(f"{title} {key}", True, all(np.array_equal(expected, each) for each in flat))
     row = race(f"{title}: read_arrow", partial(drain, dataset), lambda: drain(arrow_batches(path)), floor, 5)
-    others = {
+    others: dict[str, Callable[[], None]] = {
         "read_numpy": lambda: drain(examples.read_numpy(path, features)),
         "read_arrow, one thread": lambda: drain(arrow_batches(path, 1)),
         "a bare read() of the file": partial(bare_read, path),
@@ -134,7 +134,9 @@ def main() -> None:
         rows += against_tf_data(f"{name}, gzip", packed, fixed_features(name), None, False)
     if (taxi := inputs.CORPUS / "records/tfx_taxi.tfrecord.gz").exists():
         kinds = {
-            field.name: field.type.value_type.to_pandas_dtype() for field in examples.read_arrow(taxi).schema
+            field.name: field.type.value_type.to_pandas_dtype()
+            for field in examples.read_arrow(taxi).schema
+            if field.type != pyarrow.null()
         }
         ragged = {key: examples.VarLen(bytes if kind is np.object_ else kind) for key, kind in kinds.items()}
         rows += against_tf_data(taxi.name, taxi, ragged, None, False)

@@ -32,7 +32,10 @@ pub fn generate(schema: &Schema, output: &mut Output) -> Result<()> {
     let mut exports = BTreeMap::<_, String>::new();
     for file in &schema.files {
         let mut stub = Stub::new(schema);
-        stub.code = public_imports(schema, file)? + "\nDESCRIPTOR: _h.FileDescriptor\n";
+        // A public import brings the name DESCRIPTOR with it.
+        let own =
+            if file.proto.public_dependency.is_empty() { "\nDESCRIPTOR: _h.FileDescriptor\n" } else { "" };
+        stub.code = public_imports(schema, file)? + own;
         stub.types("", file.proto.package(), &file.proto.message_type, &file.proto.enum_type)?;
         output.insert(path(file, ".pyi"), stub.finish());
         if !file.proto.service.is_empty() {

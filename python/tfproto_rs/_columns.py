@@ -77,7 +77,7 @@ class _Converter:
         return name if column.row_bounds is None else name.removeprefix(_SEQUENCE_PREFIX), column
 
     def from_numpy(self, name: str, array: Array) -> tuple[str, Column]:
-        """Takes what `_is_plain` passes. The axes after the first are flattened, unless this is a sequence."""
+        """Takes what `_is_plain` passes. Axes after the first are flattened, unless this is a sequence."""
         values, string_bounds = array.ravel(), None
         if array.dtype.kind in "biuf":
             values = self._numbers(name, values)
@@ -96,7 +96,7 @@ class _Converter:
 
     def from_arrow(self, name: str, array: Any) -> tuple[str, Column]:
         arrow, compute = require("pyarrow", "arrow"), require("pyarrow.compute", "arrow")
-        levels = []  # the bounds and the nulls of each level of lists, from the outside
+        levels: list[tuple[Array, Array]] = []  # the bounds and the nulls of lists, from the outside
         while True:
             if isinstance(array.type, arrow.BaseExtensionType):
                 array = array.storage

@@ -21,7 +21,7 @@ class DType(NamedTuple):
         if self.numpy_name is None:
             raise TypeError(f"a {self.name} tensor holds an object of TensorFlow's runtime, not an array")
         if self.numpy_name in _ML_DTYPES:
-            return np.dtype(getattr(require("ml_dtypes", "ml-dtypes"), self.numpy_name))
+            require("ml_dtypes", "ml-dtypes")  # teaches NumPy the names
         return np.dtype(self.numpy_name)
 
 
@@ -75,7 +75,7 @@ def by_number(number: int) -> DType:
 
 
 def resolve(given: Any) -> DType:
-    """From a `DT_*` value or its name, TensorFlow's name or DType, or anything that NumPy takes for a dtype."""
+    """From a `DT_*` value or its name, TensorFlow's name or DType, or what NumPy takes for a dtype."""
     given = getattr(given, "as_datatype_enum", given)
     if isinstance(given, int):
         return by_number(given)

@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
@@ -108,7 +109,8 @@ def _from_text(path: Path, data: bytes, classes: list[type[Message]], named: typ
     except UnicodeDecodeError as error:
         raise FormatError(f"{path}: the text is not UTF-8, at byte {error.start}: save it as UTF-8") from None
     parse: Callable[[str, Message], object] = json_format.Parse if re.match(r"\s*\{", text) else _parse_text
-    readings, errors = [], []
+    readings = []
+    errors: list[tuple[int, int, int, Exception, type[Message]]] = []
     for cls in classes:
         try:
             parse(text, message := cls())
@@ -158,7 +160,7 @@ def load(path: PathLike, message: type[Message] | None = None) -> Any:
 
     # Short messages can be printable, and then the suffix says which reading to try first.
     named_as_text, printable = format_by_name(file) != "binary", not _CONTROL_BYTE.search(data, 0, 4096)
-    as_binary = lambda most: _from_binary(file, data, classes, named, most)  # noqa: E731
+    as_binary = partial(_from_binary, file, data, classes, named)
     if not printable and not named_as_text:
         return as_binary(1 if message else _MOST_UNKNOWN)
     attempts = [
@@ -175,7 +177,7 @@ def load(path: PathLike, message: type[Message] | None = None) -> Any:
 
 
 def save(message: Message, path: PathLike, format: Literal["binary", "text", "json"] | None = None) -> None:
-    """Replace `path` in one step. The suffix chooses the format: `.json`, `.pbtxt` and the like, or binary."""
+    """Replace `path` in one step. The suffix chooses: `.json`, `.pbtxt` and the like, or else binary."""
     chosen = choice("format", format or format_by_name(Path(path)), "binary", "text", "json")
     if not isinstance(message, Message):
         raise TypeError(f"save takes one of this package's messages, not {type(message).__name__}")

@@ -1,4 +1,4 @@
-"""The classes of repeated and map fields. The methods that maps derive from their core ones are added here."""
+"""The classes of repeated and map fields. Maps get the methods that derive from their core ones here."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ for _name, _method in {
     "__hash__": None,
 }.items():
     setattr(Map, _name, _method)
-MessageMapContainer.get_or_create = Map.__getitem__  # type: ignore[assignment,method-assign]
+MessageMapContainer.get_or_create = Map.__getitem__  # type: ignore[method-assign]
 
 abc.MutableMapping.register(Map)
 abc.MutableSequence.register(Repeated)

@@ -126,7 +126,7 @@ def read_tfrecords(
     on_error: OnError = "raise",
     **ray_options: Any,
 ) -> Any:
-    """A `ray.data.Dataset` with the columns of `examples.read_arrow`. Other options go to `read_datasource`."""
+    """A `ray.data.Dataset` with the columns of `examples.read_arrow`. Other options go to Ray."""
     files = TFRecordDatasource(
         source, columns, schema=schema, infer=infer, compression=compression, on_error=on_error
     )

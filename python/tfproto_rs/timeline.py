@@ -32,7 +32,7 @@ def _step_stats(trace: Any) -> StepStats:
 
 
 def _describe(stats: NodeExecStats, on_gpu_track: bool) -> _Op:
-    """An op's label is `node = Op(inputs)`. A kernel has `node:Op` as its name, or after `@@` in its label."""
+    """An op's label is `node = Op(inputs)`. A kernel has `node:Op` as its name or after `@@`."""
     name, label = stats.node_name, stats.timeline_label
     if on_gpu_track:
         start, end = label.find("@@"), label.find("#")
@@ -139,7 +139,7 @@ def op_times(run_metadata: Any) -> ArrowStream:
 
 
 def memory_peaks(run_metadata: Any) -> ArrowStream:
-    """Columns device, allocator, peak_bytes and node: the most bytes in use, and the first op that saw them."""
+    """Columns device, allocator, peak_bytes and node: the most in use, and the first op to see it."""
     peaks: dict[tuple[str, str], tuple[int, str]] = {}
     for device in _step_stats(run_metadata).dev_stats:
         for node in device.node_stats:

@@ -80,7 +80,7 @@ def _shuffled(records: Iterator[bytes], size: int, rng: random.Random) -> Iterat
 
 
 def _round_robin(counts: list[int], lengths: list[int], first: int, steps: int) -> int:
-    """Add to `counts` as a DataLoader takes `steps` items in turn from workers, and return whose turn is next.
+    """Add to `counts` as a DataLoader takes `steps` items from workers in turn. Return who is next.
 
     A length of -1 is that of a shard that has not ended.
     """

@@ -218,7 +218,7 @@ class Struct(_Collection):
         return len(self.fields)
 
     def __iter__(self) -> abc.Iterator[str]:
-        return iter(self.fields)
+        return iter(self.keys())
 
     def __contains__(self, key: object, /) -> bool:
         return key in self.fields

@@ -1,6 +1,7 @@
 //! The summaries of one event file, each with its topic.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 
 use foldhash::fast::RandomState;
 use messages::tensorflow::summary::Value;
@@ -8,7 +9,7 @@ use messages::tensorflow::{DataClass, Event};
 use wire::{Blob, Generated};
 
 use super::{EventError, Topic};
-use crate::records::{Place, Records};
+use crate::records::{Place, RecordError, Records};
 
 /// Each tag's topic in one run. A writer may name the plugin on a tag's first event only.
 #[derive(Default)]
@@ -56,9 +57,11 @@ pub fn next_event(
     mut visit: impl FnMut(Point) -> Result<(), &'static str>,
 ) -> Result<Option<usize>, EventError> {
     let Some(record) = records.next_record()? else { return Ok(None) };
-    // A record is never longer than a blob may be, and what was just parsed passes no limit.
-    let bytes = Blob::copy(record).unwrap_or_default();
+    let bytes = Blob::copy(record);
+    // A record is never longer than a blob may be, so only memory can be short.
+    let bytes = bytes.map_err(|_| RecordError::Io(records.place().path, ErrorKind::OutOfMemory.into()))?;
     let event = Event::parse(&bytes).map_err(|error| EventError::Decode(records.place(), error))?;
+    // Only an opened child can pass a limit, and these are fresh.
     for value in event.summary.get().unwrap_or_default().value.iter().flatten() {
         let tag: &[u8] = if value.tag.is_empty() { &value.node_name } else { &value.tag };
         if let Some(topic) = topics.of(tag, &value) {

@@ -9,6 +9,9 @@ use super::spelling::{self, Problem};
 use super::{ExampleError, Kind};
 use crate::records::Records;
 
+/// Each feature costs memory in every row, whether the row has it or not.
+const MAX_FEATURES: usize = 100_000;
+
 /// What the records have shown of one feature or feature list.
 #[derive(Clone, Default)]
 pub struct Seen {
@@ -121,6 +124,13 @@ impl Surveyor {
             return Ok(position);
         }
         let name = str::from_utf8(key).map_err(|_| Problem::Unusual)?;
+        if self.features.len() == MAX_FEATURES {
+            return Err(spelling::about(
+                key,
+                sequence,
+                format!("is past the limit of {MAX_FEATURES} features"),
+            ));
+        }
         by_key.insert(key.into(), self.features.len());
         self.features.push(Feature {
             key: name.into(),

@@ -36,7 +36,7 @@ pub fn with_usual(
     let mut outcome = work(record);
     if let Err(Problem::Unusual) = outcome {
         match respell(record) {
-            Ok(usual) => outcome = usual.map_or(Err(Problem::Unusual), |usual| work(&usual)),
+            Ok(usual) => outcome = usual.map_or(Err(Problem::Memory), |usual| work(&usual)),
             Err(error) => return Err(ExampleError::Decode(place(), error)),
         }
     }

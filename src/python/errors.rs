@@ -43,9 +43,9 @@ impl<T, E: Exception> OrRaise<T> for Result<T, E> {
     }
 }
 
-/// While encoding, every limit is an `EncodeError`, as in upb.
+/// While encoding, depth is an `EncodeError` too, as in upb.
 pub fn encode_error(limit: Limit) -> PyErr {
-    EncodeError::new_err(limit.to_string())
+    if limit == Limit::Memory { limit.exception() } else { EncodeError::new_err(limit.to_string()) }
 }
 
 impl Exception for Limit {
@@ -53,6 +53,7 @@ impl Exception for Limit {
         match self {
             Self::Depth => PyRecursionError::new_err(self.to_string()),
             Self::Size => encode_error(self),
+            Self::Memory => PyMemoryError::new_err(self.to_string()),
         }
     }
 }

@@ -12,8 +12,9 @@ use super::errors::OrRaise;
 use super::reading::Reading;
 use crate::examples::{self, BatchOptions, Kind, arrow};
 
-/// An Arrow batch ends early once its records have this many bytes.
+/// An Arrow batch ends early at this many bytes of records, or this many rows times columns.
 const MAX_BATCH_BYTES: usize = 256 << 20;
+const MAX_BATCH_CELLS: usize = 1 << 24;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(infer_schema, module)?)?;
@@ -115,6 +116,7 @@ fn arrow_batches(
 ) -> PyResult<Batches> {
     let (plan, columns) = (arrow::plan(&schema.0, complete).or_raise()?, schema.0.clone());
     let finish = Arc::new(move |batch| arrow::record_batch(&columns, batch));
+    let rows = rows.min(MAX_BATCH_CELLS.div_ceil(plan.specs.len().max(1)));
     let options = BatchOptions { rows, bytes: MAX_BATCH_BYTES, threads };
     Ok(Batches::new(
         schema.0.clone(),

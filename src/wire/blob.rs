@@ -24,7 +24,12 @@ enum Storage {
 impl Blob {
     #[inline]
     pub fn copy(bytes: &[u8]) -> Result<Self, Limit> {
-        Self::inline(bytes).map_or_else(|| Self::allocate(bytes.len(), || Bytes::copy_from_slice(bytes)), Ok)
+        let copy = || {
+            let mut copy = crate::reserve(bytes.len())?;
+            copy.extend_from_slice(bytes);
+            Self::from_vec(copy)
+        };
+        Self::inline(bytes).map_or_else(copy, Ok)
     }
 
     /// Shares `owner`, which must never change, for as long as any part of it is in use.

@@ -14,8 +14,7 @@ pub struct Canonical {
 
 pub fn deterministic(message: &dyn Message) -> Result<Vec<u8>, Limit> {
     let expected = crate::encode::Measured::new(message)?.size();
-    let mut sink =
-        Canonical { out: Vec::with_capacity(expected), depth_left: MAX_WALK_DEPTH, too_deep: false };
+    let mut sink = Canonical { out: crate::reserve(expected)?, depth_left: MAX_WALK_DEPTH, too_deep: false };
     message.write_canonical(&mut sink);
     match sink {
         Canonical { too_deep: true, .. } => Err(Limit::Depth),

@@ -157,18 +157,18 @@ impl<'a> Measured<'a> {
     }
 
     #[allow(unsafe_code, reason = "as for `write`")]
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.len);
+    pub fn to_vec(&self) -> Result<Vec<u8>, Limit> {
+        let mut out = crate::reserve(self.len)?;
         self.write(out.spare_capacity_mut());
         // SAFETY: `write` has filled that many bytes.
         unsafe { out.set_len(self.len) };
-        out
+        Ok(out)
     }
 }
 
 /// The plain encoding.
 pub fn to_vec(message: &dyn Message) -> Result<Vec<u8>, Limit> {
-    Ok(Measured::new(message)?.to_vec())
+    Measured::new(message)?.to_vec()
 }
 
 pub(crate) fn to_blob(message: &dyn Message) -> Result<Blob, Limit> {
@@ -177,6 +177,6 @@ pub(crate) fn to_blob(message: &dyn Message) -> Result<Blob, Limit> {
     if measured.len <= small.len() {
         Blob::copy(measured.write(&mut small))
     } else {
-        Blob::from_vec(measured.to_vec())
+        Blob::from_vec(measured.to_vec()?)
     }
 }

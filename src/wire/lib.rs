@@ -48,4 +48,12 @@ pub enum Limit {
     Depth,
     #[error("the message or value is larger than the format's limit of 2 GiB")]
     Size,
+    #[error("there is not enough memory for a copy of the message or value")]
+    Memory,
+}
+
+/// Room for a whole message or value. These are the allocations large enough to fail on their own.
+fn reserve(len: usize) -> Result<Vec<u8>, Limit> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map(|()| bytes).map_err(|_| Limit::Memory)
 }

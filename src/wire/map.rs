@@ -172,7 +172,7 @@ impl<K: Codec, V: Codec> Container for Map<K, V> {
             self.entries = Vec::with_capacity(input.count_ahead(tag));
         }
         let entry = &mut input.nested()?;
-        let (mut key, mut value) = (None, None);
+        let (mut key, mut value, mut vetted) = (None, None, false);
         while !entry.rest.is_empty() {
             let tag = scan::tag(&mut entry.rest)?;
             if tag == Tag::new(1, K::WIRE_TYPE) {
@@ -180,6 +180,13 @@ impl<K: Codec, V: Codec> Container for Map<K, V> {
             } else if tag != Tag::new(2, V::WIRE_TYPE) {
                 return Err(Refusal::Unknown);
             } else if let Some(value) = &mut value {
+                // Merging opens the value, and so does keeping an unknown entry. Both at each level of
+                // nested maps would take exponential time.
+                if !std::mem::replace(&mut vetted, true)
+                    && !only_has(&[Tag::new(1, K::WIRE_TYPE), tag], tag, entry.rest)
+                {
+                    return Err(Refusal::Unknown);
+                }
                 V::merge(value, entry, context)?;
             } else {
                 value = Some(V::read(entry)?);
@@ -188,6 +195,19 @@ impl<K: Codec, V: Codec> Container for Map<K, V> {
         self.set(key.unwrap_or_default(), value.unwrap_or_default());
         Ok(())
     }
+}
+
+/// Whether the fields of `rest`, which starts after the tag `first`, all have one of `tags`.
+#[cold]
+fn only_has(tags: &[Tag], first: Tag, mut rest: &[u8]) -> bool {
+    let mut tag = Ok(first);
+    while tag.is_ok_and(|tag| tags.contains(&tag) && scan::skip(tag, &mut rest, 0).is_ok()) {
+        if rest.is_empty() {
+            return true;
+        }
+        tag = scan::tag(&mut rest);
+    }
+    false
 }
 
 impl<K: Codec, V: Codec> Field for Map<K, V> {

@@ -58,8 +58,9 @@ impl Message {
 
     #[pyo3(signature = (data, /))]
     fn ParseFromString(&self, data: &Bound<'_, PyAny>) -> PyResult<usize> {
+        let bytes = checked(self.cell.info(), data)?;
         self.clear(data.py(), true)?;
-        self.MergeFromString(data)
+        self.cell.merge_checked(&bytes).or_raise().map(|()| bytes.len())
     }
 
     #[pyo3(signature = (data, /))]

@@ -11,8 +11,6 @@ import tfproto_rs.protos.tensorflow.core.framework.summary_pb2 as _tensorflow_co
 import tfproto_rs.protos.tensorflow.core.framework.tensor_pb2 as _tensorflow_core_framework_tensor_pb2
 from tfproto_rs.protos.tensorflow.compiler.xla.tsl.protobuf.histogram_pb2 import *
 
-DESCRIPTOR: _h.FileDescriptor
-
 @_t.type_check_only
 class _DataClass(_h.EnumTypeWrapper):
     DATA_CLASS_UNKNOWN: _b.int

@@ -7,5 +7,3 @@ import typing as _t
 
 import tfproto_rs._hints as _h
 from tfproto_rs.protos.tensorflow.tsl.profiler.protobuf.profiler_options_pb2 import *
-
-DESCRIPTOR: _h.FileDescriptor

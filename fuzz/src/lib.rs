@@ -1,0 +1,56 @@
+//! What must hold for any input to each parser. `make fuzz` searches for more than the seeded tests do.
+
+mod files;
+mod messages;
+mod random;
+
+use fastrand::Rng;
+
+pub struct Target {
+    pub name: &'static str,
+    /// Panics if an invariant fails.
+    pub check: fn(&[u8]),
+    /// Makes a sound input.
+    pub seed: fn(&mut Rng) -> Vec<u8>,
+}
+
+pub const TARGETS: [Target; 7] = [
+    Target { name: "wire", check: messages::wire, seed: messages::wire_seed },
+    Target { name: "text", check: messages::text, seed: messages::text_seed },
+    Target { name: "json", check: messages::json, seed: messages::json_seed },
+    Target { name: "records", check: files::records, seed: files::records_seed },
+    Target { name: "examples", check: files::examples, seed: files::examples_seed },
+    Target { name: "events", check: files::events, seed: files::events_seed },
+    Target { name: "index", check: files::index, seed: files::index_seed },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mutate(rng: &mut Rng, input: &mut Vec<u8>) {
+        let (at, other) = (rng.usize(..input.len().max(1)), rng.usize(..=input.len()));
+        match rng.u8(..4) {
+            _ if input.is_empty() => input.push(rng.u8(..)),
+            0 => input[at] ^= 1 << rng.u8(..8),
+            1 => input[at] = rng.u8(..),
+            2 => input.truncate(at),
+            _ => input.extend_from_within(at.min(other)..other),
+        }
+    }
+
+    #[test]
+    fn every_target_holds_on_sound_and_altered_input() {
+        for target in TARGETS {
+            for seed in 0..300 {
+                let rng = &mut Rng::with_seed(seed);
+                let mut input = (target.seed)(rng);
+                for _ in 0..4 {
+                    let outcome = std::panic::catch_unwind(|| (target.check)(&input));
+                    assert!(outcome.is_ok(), "{} fails on {input:02x?}", target.name);
+                    mutate(rng, &mut input);
+                }
+            }
+        }
+    }
+}
