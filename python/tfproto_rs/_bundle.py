@@ -14,8 +14,6 @@ from tfproto_rs._native.records import describe_foreign
 from tfproto_rs._tensors import cut_strings, shape_of
 from tfproto_rs.errors import CorruptError, TruncatedError
 
-# Small enough that a piece is still in the cache when its checksum is taken.
-_PIECE = 1 << 19
 _VERSION = 1
 
 
@@ -90,43 +88,31 @@ class Bundle:
             raise TruncatedError(f"{shard}: tensor {name!r}: {reason}", str(shard), None, entry.offset)
         return str(shard)
 
-    def _read(
-        self, name: str, entry: BundleEntryProto, checksum: native.Checksum | None
-    ) -> NDArray[np.uint8]:
-        shard = self._locate(name, entry)
-        data = np.empty(entry.size, np.uint8)
-        with open(shard, "rb") as file:
-            file.seek(entry.offset)
-            for start in range(0, entry.size, _PIECE):
-                piece = data[start : start + _PIECE]
-                if file.readinto(piece.data) != len(piece):
-                    raise TruncatedError(
-                        f"{shard}: tensor {name!r}: the file has shrunk", shard, None, entry.offset
-                    )
-                if checksum:
-                    checksum.update(piece.data)
-        return data
+    def _read(self, name: str, entry: BundleEntryProto) -> tuple[NDArray[np.uint8], int]:
+        """An entry's bytes and their checksum."""
+        memory, checksum = native.read_span(shard := self._locate(name, entry), entry.offset, entry.size)
+        if len(data := np.asarray(memory)) != entry.size:
+            raise TruncatedError(f"{shard}: tensor {name!r}: the file has shrunk", shard, None, entry.offset)
+        return data, checksum
 
-    def _check(self, name: str, entry: BundleEntryProto, checksum: native.Checksum) -> None:
-        if checksum.masked() != entry.crc32c:
+    def _check(self, name: str, entry: BundleEntryProto, checksum: int) -> None:
+        if checksum != entry.crc32c:
             raise self._corrupt(name, "its checksum is wrong", self._locate(name, entry), entry.offset)
 
     def _strings(self, name: str, entry: BundleEntryProto, count: int) -> NDArray[Any]:
         """The lengths as varints, their checksum, then the strings.
 
-        Checksums count a length as 4 bytes where it fits, and as 8 in the files of one short period.
+        Checksums count a length as 4 bytes where it fits. In the other layout, every length counts as 8.
         """
-        data = self._read(name, entry, None).tobytes()
+        data = self._read(name, entry)[0].tobytes()
         lengths, start = native.split_lengths(data, min(count, len(data) + 1))
         for width in 4, 8:
-            checksum = native.Checksum()
-            checksum.update(
-                b"".join(each.to_bytes(8 if each >> 32 else width, self._byte_order) for each in lengths)
+            counted = b"".join(
+                each.to_bytes(8 if each >> 32 else width, self._byte_order) for each in lengths
             )
-            if checksum.masked() == int.from_bytes(data[start : start + 4], self._byte_order):
+            if native.checksum(counted) == int.from_bytes(data[start : start + 4], self._byte_order):
                 break
-        checksum.update(memoryview(data)[start:])
-        self._check(name, entry, checksum)
+        self._check(name, entry, native.checksum(counted + data[start:]))
         return cut_strings(data, start + 4, lengths)
 
     def _whole(self, name: str, entry: BundleEntryProto) -> NDArray[Any]:
@@ -135,7 +121,7 @@ class Bundle:
             return self._strings(name, entry, math.prod(shape)).reshape(shape)
         if entry.size != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"it has {entry.size} bytes, which do not fit {dtype} of shape {list(shape)}")
-        data = self._read(name, entry, checksum := native.Checksum())
+        data, checksum = self._read(name, entry)
         self._check(name, entry, checksum)
         if self._byte_order != sys.byteorder:
             data.view(f"u{dtype.itemsize // 2 if dtype.kind == 'c' else dtype.itemsize}").byteswap(
@@ -186,19 +172,21 @@ class Bundle:
 
     def verify(self, name: str) -> None:
         """Check a tensor's checksums, also where it cannot be an array."""
-        entry, checksum = self.entries[name], native.Checksum()
+        entry = self.entries[name]
         dtype = _dtypes.name_of(entry.dtype)
         if entry.slices or dtype == "string":
             self.tensor(name)
             return
-        data = self._read(name, entry, None if dtype == "variant" else checksum).data
-        # Each element of a variant is a length, that many bytes and a checksum.
-        while dtype == "variant" and len(data):
-            try:
-                [length], start = native.split_lengths(data[:10].tobytes(), 1)
-            except ValueError as error:
-                raise self._corrupt(name, error) from None
-            checksum.update(length.to_bytes(8, self._byte_order))
-            checksum.update(data[start : start + length + 4])
-            data = data[start + length + 4 :]
+        data, checksum = self._read(name, entry)
+        if dtype == "variant":
+            # Each element is a length, which counts as 8 bytes, then that many bytes and a checksum.
+            counted = bytearray()
+            while len(data):
+                try:
+                    [length], start = native.split_lengths(data[:10].tobytes(), 1)
+                except ValueError as error:
+                    raise self._corrupt(name, error) from None
+                counted += length.to_bytes(8, self._byte_order) + data[start : start + length + 4].tobytes()
+                data = data[start + length + 4 :]
+            checksum = native.checksum(bytes(counted))
         self._check(name, entry, checksum)

@@ -221,9 +221,9 @@ class Table:
         """Yields a few megabytes of rows at a time, with their count. No slice crosses one of `ends`."""
         done, converter = 0, self._converter
         for rows, columns in self._parts:
-            step = max(
-                1, min(4096, _SLICE_BYTES * rows // (1 + sum(each.nbytes for each in columns.values())))
-            )
+            # A value takes its key and some framing with it into each record.
+            size = sum(each.nbytes + rows * (len(name) + 12) for name, each in columns.items())
+            step = max(1, _SLICE_BYTES * rows // (size + 20 * rows + 1))
             cuts = sorted(
                 {*range(0, rows, step), *(end - done for end in ends if done < end < done + rows), rows}
             )

@@ -6,12 +6,14 @@ use arrow_array::ArrayRef;
 use arrow_array::builder::{
     Float64Builder, Int64Builder, LargeBinaryBuilder, LargeListBuilder, LargeStringBuilder,
 };
-use messages::tensorflow::summary::Value;
+use messages::tensorflow::summary::Image;
+use messages::tensorflow::{HistogramProto, TensorProto};
 
 use super::tensor;
+use super::walk::{Payload, decode};
 
 /// The most buckets in a histogram's tensor.
-const MAX_BUCKETS: usize = 1 << 20;
+const MAX_BUCKETS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
@@ -53,29 +55,38 @@ impl Points {
         }
     }
 
-    /// Adds one summary, and returns how many rows that gave, or what is wrong with it.
-    pub fn push(&mut self, value: &Value) -> Result<usize, &'static str> {
-        const TOO_LARGE: &str = "is too large";
-        let tensor = || value.tensor.get().map_err(|_| TOO_LARGE);
+    /// Adds one summary of this topic, and returns how many rows that gave, or what is wrong with it.
+    pub fn push(&mut self, payload: Payload) -> Result<usize, &'static str> {
+        let tensor = || {
+            if let Payload::Tensor(bytes) = payload {
+                decode::<TensorProto>(bytes)
+            } else {
+                Err("is not a tensor")
+            }
+        };
         match self {
-            Self::Scalars(values) => values.append_value(match *value.simple_value {
-                Some(simple) => simple.into(),
-                None => *tensor::numbers(&tensor()?, 1)
+            Self::Scalars(values) => values.append_value(match payload {
+                Payload::Simple(simple) => simple.into(),
+                // How TensorFlow 2 and PyTorch spell one float32, with an empty shape or none.
+                Payload::Tensor(
+                    &[8, 1, 0x12, 0, 0x22 | 0x2a, 4, a, b, c, d] | &[8, 1, 0x22 | 0x2a, 4, a, b, c, d],
+                ) => f32::from_le_bytes([a, b, c, d]).into(),
+                _ => *tensor::numbers(&tensor()?, 1)
                     .as_deref()
                     .and_then(<[_]>::first)
                     .ok_or("is not one number")?,
             }),
             Self::Histograms(totals, buckets) => {
-                let (figures, lists) = if value.histo.is_empty() {
-                    let numbers =
-                        tensor::numbers(&tensor()?, 3 * MAX_BUCKETS).filter(|numbers| numbers.len() % 3 == 0);
-                    from_rows(numbers.ok_or("is not rows of left edge, right edge and count")?.as_chunks().0)
-                } else {
-                    let old = value.histo.get().map_err(|_| TOO_LARGE)?;
+                let (figures, lists) = if let Payload::Histogram(bytes) = payload {
+                    let old: HistogramProto = decode(bytes)?;
                     (
                         [*old.min, *old.max, *old.num, *old.sum, *old.sum_squares].map(Some),
                         [old.bucket_limit.to_vec(), old.bucket.to_vec()],
                     )
+                } else {
+                    let numbers =
+                        tensor::numbers(&tensor()?, 3 * MAX_BUCKETS).filter(|numbers| numbers.len() % 3 == 0);
+                    from_rows(numbers.ok_or("is not rows of left edge, right edge and count")?.as_chunks().0)
                 };
                 totals.iter_mut().zip(figures).for_each(|(column, figure)| column.append_option(figure));
                 buckets
@@ -88,19 +99,17 @@ impl Points {
                     numbers.iter_mut().zip(figures).for_each(|(column, figure)| column.append_value(figure));
                     encoded.append_value(image);
                 };
-                if value.image.is_empty() {
-                    let (tensor, wrong) = (tensor()?, "is not a width, a height and images");
-                    let Some([width, height, images @ ..]) = tensor::strings(&tensor) else {
-                        return Err(wrong);
-                    };
-                    let [width, height] =
-                        [width, height].map(|digits| str::from_utf8(digits).ok()?.parse().ok());
-                    let (width, height) = width.zip(height).ok_or(wrong)?;
-                    (0..).zip(images).for_each(|(index, image)| add([index, width, height], image));
-                    return Ok(images.len());
+                if let Payload::Image(bytes) = payload {
+                    let old: Image = decode(bytes)?;
+                    add([0, (*old.width).into(), (*old.height).into()], &old.encoded_image_string);
+                    return Ok(1);
                 }
-                let old = value.image.get().map_err(|_| TOO_LARGE)?;
-                add([0, (*old.width).into(), (*old.height).into()], &old.encoded_image_string);
+                let (tensor, wrong) = (tensor()?, "is not a width, a height and images");
+                let Some([width, height, images @ ..]) = tensor::strings(&tensor) else { return Err(wrong) };
+                let [width, height] = [width, height].map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+                let (width, height) = width.zip(height).ok_or(wrong)?;
+                (0..).zip(images).for_each(|(index, image)| add([index, width, height], image));
+                return Ok(images.len());
             }
             Self::Text(indices, texts) => {
                 let tensor = tensor()?;
@@ -113,6 +122,15 @@ impl Points {
             }
         }
         Ok(1)
+    }
+
+    /// A short tensor can stand for many buckets, so the size of the events is no measure of these.
+    pub fn bucket_bytes(&self) -> usize {
+        if let Self::Histograms(_, buckets) = self {
+            16 * buckets[0].values_ref().values_slice().len()
+        } else {
+            0
+        }
     }
 
     /// Takes the rows so far, as named columns.

@@ -124,7 +124,7 @@ impl Rows {
 
     fn push(&mut self, run: &str, file: &str, point: &Point) -> Result<(), &'static str> {
         let tag = str::from_utf8(point.tag).map_err(|_| "has a tag that is not UTF-8")?;
-        for _ in 0..self.points.push(point.value)? {
+        for _ in 0..self.points.push(point.payload)? {
             self.names.iter_mut().zip([run, file, tag]).for_each(|(column, name)| column.append_value(name));
             self.steps.append_value(point.step);
             self.wall_times.append_value(point.wall_time);
@@ -172,7 +172,7 @@ impl LogTable {
 
     fn fill(&mut self) -> Result<(), EventError> {
         let mut bytes = 0;
-        while self.rows.steps.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+        while self.rows.steps.len() < BATCH_ROWS && bytes.max(self.rows.points.bucket_bytes()) < BATCH_BYTES {
             let Some(pass) = self.passes.front_mut() else {
                 let Some(run) = self.runs.pop_front() else { break };
                 self.start(run)?;

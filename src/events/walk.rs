@@ -1,45 +1,65 @@
 //! The summaries of one event file, each with its topic.
+//!
+//! An event is checked whole and then read where it lies: its structs would cost more than all the rest.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
 
 use foldhash::fast::RandomState;
-use messages::tensorflow::summary::Value;
-use messages::tensorflow::{DataClass, Event};
+use messages::tensorflow::{DataClass, Event, SummaryMetadata};
+use smallvec::SmallVec;
+use wire::scan::{DELIMITED, FIXED32, FIXED64, VARINT};
 use wire::{Blob, Generated};
 
 use super::{EventError, Topic};
-use crate::records::{Place, RecordError, Records};
+use crate::records::Records;
+use crate::reflect::unknown::{Raw, top_level};
 
-/// Each tag's topic in one run. A writer may name the plugin on a tag's first event only.
+/// Each tag's latest metadata and topic, in one run. A writer may name the plugin on a tag's first event only.
 #[derive(Default)]
-pub struct Topics(HashMap<Box<[u8]>, Option<Topic>, RandomState>);
+pub struct Topics(HashMap<Box<[u8]>, (Vec<u8>, Option<Topic>), RandomState>);
 
 impl Topics {
-    fn of(&mut self, tag: &[u8], value: &Value) -> Option<Topic> {
-        if value.simple_value.is_some() {
-            return Some(Topic::Scalars);
+    fn of(&mut self, summary: &Summary) -> Option<Topic> {
+        match summary.payload? {
+            Payload::Simple(_) => return Some(Topic::Scalars),
+            Payload::Histogram(_) => return Some(Topic::Histograms),
+            Payload::Image(_) => return Some(Topic::Images),
+            Payload::Tensor(_) => {}
         }
-        if value.tensor.is_empty() {
-            let old = [(value.histo.is_empty(), Topic::Histograms), (value.image.is_empty(), Topic::Images)];
-            return old.into_iter().find_map(|(absent, topic)| (!absent).then_some(topic));
+        let known = self.0.get(summary.tag);
+        if summary.metadata.is_empty() || known.is_some_and(|(metadata, _)| metadata == summary.metadata) {
+            return known?.1;
         }
-        let known = self.0.get(tag).copied();
-        if value.metadata.is_empty() {
-            return known?;
-        }
-        let metadata = value.metadata.get().ok()?;
-        let plugin = metadata.plugin_data.get().ok()?;
-        let topic = match &**plugin.plugin_name {
+        let metadata: SummaryMetadata = decode(summary.metadata).ok()?;
+        let topic = match &**metadata.plugin_data.get().ok()?.plugin_name {
             b"" if *metadata.data_class == DataClass::Scalar as i32 => Some(Topic::Scalars),
-            b"" => return known?,
+            b"" => return known?.1,
             name => Topic::named(name),
         };
-        if known != Some(topic) {
-            self.0.insert(tag.into(), topic);
-        }
+        self.0.insert(summary.tag.into(), (summary.metadata.into(), topic));
         topic
     }
+}
+
+/// Decodes a part of a checked event.
+pub fn decode<M: Generated>(bytes: &[u8]) -> Result<M, &'static str> {
+    Blob::copy(bytes).map(|bytes| M::from_checked(&bytes)).map_err(|_| "does not fit in memory")
+}
+
+/// A summary's value. The messages are still encoded.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    Simple(f32),
+    Histogram(&'a [u8]),
+    Image(&'a [u8]),
+    Tensor(&'a [u8]),
+}
+
+#[derive(Default)]
+struct Summary<'a> {
+    tag: &'a [u8],
+    metadata: &'a [u8],
+    payload: Option<Payload<'a>>,
 }
 
 pub struct Point<'a> {
@@ -47,7 +67,62 @@ pub struct Point<'a> {
     pub tag: &'a [u8],
     pub step: i64,
     pub wall_time: f64,
-    pub value: &'a Value,
+    pub payload: Payload<'a>,
+}
+
+#[derive(Default)]
+struct Contents<'a> {
+    step: i64,
+    wall_time: f64,
+    summaries: SmallVec<[Summary<'a>; 2]>,
+}
+
+/// Gives nothing if a message field or a oneof occurs twice, which needs the decoder's rules for merging.
+fn contents(event: &[u8]) -> Option<Contents<'_>> {
+    let (mut contents, mut members) = (Contents::default(), 0);
+    for (tag, raw) in top_level(event) {
+        match (tag.number(), tag.wire_type(), raw) {
+            (1, FIXED64, Raw::Number(bits)) => contents.wall_time = f64::from_bits(bits),
+            (2, VARINT, Raw::Number(step)) => contents.step = step.cast_signed(),
+            (5, DELIMITED, Raw::Bytes(values)) => {
+                members += 1;
+                for (tag, raw) in top_level(values) {
+                    if let (1, Raw::Bytes(value)) = (tag.number(), raw) {
+                        contents.summaries.push(summary(value)?);
+                    }
+                }
+            }
+            (3..=9, DELIMITED, _) => members += 1,
+            _ => {}
+        }
+    }
+    (members <= 1).then_some(contents)
+}
+
+fn summary(value: &[u8]) -> Option<Summary<'_>> {
+    let (mut summary, mut node_name, mut members) = (Summary::default(), &[][..], 0);
+    for (tag, raw) in top_level(value) {
+        let mut member = |payload| (members, summary.payload) = (members + 1, payload);
+        match (tag.number(), raw) {
+            (2, Raw::Number(bits)) if tag.wire_type() == FIXED32 => {
+                member(Some(Payload::Simple(f32::from_bits(bits as u32))))
+            }
+            (4, Raw::Bytes(image)) => member(Some(Payload::Image(image))),
+            (5, Raw::Bytes(histogram)) => member(Some(Payload::Histogram(histogram))),
+            (8, Raw::Bytes(tensor)) => member(Some(Payload::Tensor(tensor))),
+            (3 | 6, Raw::Bytes(_)) => member(None),
+            (1, Raw::Bytes(name)) => summary.tag = name,
+            (7, Raw::Bytes(name)) => node_name = name,
+            (9, Raw::Bytes(metadata)) => {
+                summary.metadata = summary.metadata.is_empty().then_some(metadata)?
+            }
+            _ => {}
+        }
+    }
+    if summary.tag.is_empty() {
+        summary.tag = node_name;
+    }
+    (members <= 1).then_some(summary)
 }
 
 /// Shows `visit` the points of the next event, and returns the event's size, or `None` at the end.
@@ -57,21 +132,20 @@ pub fn next_event(
     mut visit: impl FnMut(Point) -> Result<(), &'static str>,
 ) -> Result<Option<usize>, EventError> {
     let Some(record) = records.next_record()? else { return Ok(None) };
-    let bytes = Blob::copy(record);
-    // A record is never longer than a blob may be, so only memory can be short.
-    let bytes = bytes.map_err(|_| RecordError::Io(records.place().path, ErrorKind::OutOfMemory.into()))?;
-    let event = Event::parse(&bytes).map_err(|error| EventError::Decode(records.place(), error))?;
-    // Only an opened child can pass a limit, and these are fresh.
-    for value in event.summary.get().unwrap_or_default().value.iter().flatten() {
-        let tag: &[u8] = if value.tag.is_empty() { &value.node_name } else { &value.tag };
-        if let Some(topic) = topics.of(tag, &value) {
-            let point = Point { topic, tag, step: *event.step, wall_time: *event.wall_time, value: &value };
-            visit(point).map_err(|reason| summary_error(records.place(), tag, reason))?;
-        }
+    if let Err(error) = wire::check::message(Event::type_info(), record) {
+        return Err(EventError::Decode(records.place(), error));
     }
-    Ok(Some(bytes.len()))
-}
-
-fn summary_error(place: Place, tag: &[u8], reason: &'static str) -> EventError {
-    EventError::Summary(place, String::from_utf8_lossy(tag).into(), reason)
+    let mut show = |Contents { step, wall_time, summaries }: Contents| {
+        summaries.iter().try_for_each(|summary| {
+            let (Some(topic), Some(payload)) = (topics.of(summary), summary.payload) else { return Ok(()) };
+            let point = Point { topic, tag: summary.tag, step, wall_time, payload };
+            visit(point).map_err(|reason| (String::from_utf8_lossy(summary.tag).into(), reason))
+        })
+    };
+    let outcome = contents(record).map(&mut show).unwrap_or_else(|| {
+        let merged = decode::<Event>(record).ok().and_then(|event| wire::encode::deterministic(&event).ok());
+        merged.as_deref().and_then(contents).map_or(Err((String::new(), "does not fit in memory")), show)
+    });
+    let size = record.len();
+    outcome.map(|()| Some(size)).map_err(|(tag, reason)| EventError::Summary(records.place(), tag, reason))
 }

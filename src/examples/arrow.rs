@@ -182,9 +182,16 @@ fn buffer<T: ArrowNativeType + bytemuck::NoUninit>(values: Pooled<T>) -> ScalarB
     if values.is_empty() { Vec::new().into() } else { Buffer::from(bytes::Bytes::from_owner(values)).into() }
 }
 
+#[allow(unsafe_code, reason = "Arrow's own check of the order was a twentieth of reading a table")]
 fn offsets<O: OffsetSizeTrait>(bounds: Vec<i64>) -> Result<OffsetBuffer<O>, ArrowError> {
-    if O::IS_LARGE {
-        return Ok(OffsetBuffer::new(Buffer::from_vec(bounds).into()));
+    // With no early exit, so that the compiler tests several at once.
+    let falls = bounds
+        .iter()
+        .zip(&bounds[1..])
+        .fold(bounds[0], |signs, (before, after)| signs | after | after.wrapping_sub(*before));
+    if O::IS_LARGE && falls >= 0 {
+        // SAFETY: there is a first bound, and none is negative or below the one before it.
+        return Ok(unsafe { OffsetBuffer::new_unchecked(Buffer::from_vec(bounds).into()) });
     }
     let narrow = bounds
         .iter()

@@ -124,12 +124,8 @@ impl Values {
     fn extend(&mut self, mut list: &[u8], spec: &Spec) -> Result<(), Problem> {
         match self {
             Self::None => {}
-            Self::Int64(values) => match *list {
-                [0x0a, 1, small @ ..0x80] => values.push(small.into()),
-                _ => extend_ints(values, spelling::run(list)?)?,
-            },
+            Self::Int64(values) => extend_ints(values, spelling::run(list)?)?,
             Self::Float(values) => match spelling::run(list)?.as_chunks() {
-                (&[one], []) => values.push(f32::from_le_bytes(one)),
                 (floats, []) => reserve(values, floats.len())
                     .map(|()| values.extend(floats.iter().copied().map(f32::from_le_bytes)))?,
                 _ => return Err(Problem::Unusual),
@@ -184,8 +180,49 @@ impl Spec {
 pub const REMEDY: &str = "pass infer=\"all\", or name it in schema=";
 
 impl Column {
-    /// Adds a row from a serialized `Feature` or `FeatureList`, or from its absence.
     #[inline(always)]
+    pub fn rows(&self, spec: &Spec) -> usize {
+        if spec.sequence { self.row_bounds.len() - 1 } else { self.cells }
+    }
+
+    /// Adds a `Feature` of `len` bytes if it has one short value, as most in a table do.
+    ///
+    /// `onwards` is the feature and what follows it, so that copies can be of a fixed size.
+    #[inline(always)]
+    pub fn push_single(&mut self, spec: &Spec, len: usize, onwards: &[u8]) -> bool {
+        let (Some((head, value)), 5..=20, None | Some(1)) =
+            (onwards.split_first_chunk::<4>(), len, spec.width)
+        else {
+            return false;
+        };
+        let is = |kind: Kind| *head == [(kind as u8) << 3 | 2, len as u8 - 2, 0x0a, len as u8 - 4];
+        match (&mut self.values, value) {
+            (Values::Float(values), &[a, b, c, d, ..]) if len == 8 && is(Kind::Float) => {
+                values.push(f32::from_le_bytes([a, b, c, d]))
+            }
+            (Values::Int64(values), mut run) if is(Kind::Int64) => match varint::read(&mut run) {
+                Ok(number) if value.len() - run.len() == len - 4 => values.push(number.cast_signed()),
+                _ => return false,
+            },
+            (Values::Bytes(data, bounds), _)
+                if is(Kind::Bytes) && value.len() >= 16 && (!spec.utf8 || value[..len - 4].is_ascii()) =>
+            {
+                let end = data.len() + len - 4;
+                data.extend_from_slice(&value[..16]);
+                data.truncate(end);
+                bounds.push(end as i64);
+            }
+            _ => return false,
+        }
+        if spec.width.is_none() {
+            self.cell_bounds.push(self.values.len() as i64);
+        }
+        self.cells += 1;
+        true
+    }
+
+    /// Adds a row from a serialized `Feature` or `FeatureList`, or from its absence.
+    #[inline(never)]
     pub fn push_row(&mut self, spec: &Spec, value: Option<&[u8]>) -> Result<(), Problem> {
         if spec.sequence {
             self.push_steps(spec, value)

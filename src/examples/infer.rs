@@ -82,12 +82,21 @@ impl Surveyor {
         values: bool,
         present: &mut Vec<(usize, Seen)>,
     ) -> Result<(), Problem> {
-        let number = self.records + 1;
+        let (number, mut next) = (self.records + 1, 0);
         present.drain(..).for_each(|(position, _)| self.features[position].last.0 = 0);
         for (mut map, sequence) in spelling::maps(record)?.into_iter().zip([false, true]) {
             while !map.is_empty() {
                 let (key, value) = spelling::entry(&mut map)?;
-                let position = self.position(key, sequence, &wanted)?;
+                let fits = |feature: &Feature| {
+                    spelling::same_key(feature.key.as_bytes(), key) && feature.sequence == sequence
+                };
+                // Features are listed as they first came, and most writers keep one order.
+                let position = if self.features.get(next).is_some_and(fits) {
+                    next
+                } else {
+                    self.position(key, sequence, &wanted)?
+                };
+                next = position + 1;
                 let (feature, start) =
                     (&mut self.features[position], value.as_ptr().addr() - record.as_ptr().addr());
                 if feature.wanted && feature.last.0 != number {

@@ -46,24 +46,6 @@ pub struct Parser {
     guesses: Vec<usize>,
 }
 
-/// Keys are short, and a call to memcmp costs more than comparing them does.
-#[inline(always)]
-fn same_key(left: &[u8], right: &[u8]) -> bool {
-    let len = left.len();
-    len == right.len()
-        && match len {
-            0 => true,
-            1..4 => (left[0], left[len / 2], left[len - 1]) == (right[0], right[len / 2], right[len - 1]),
-            4..8 => {
-                left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk()
-            }
-            8..=16 => {
-                left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk()
-            }
-            _ => left == right,
-        }
-}
-
 impl Parser {
     pub fn new(plan: Arc<Plan>) -> Self {
         Self { stocks: plan.specs.iter().map(|_| Stock::default()).collect(), guesses: Vec::new(), plan }
@@ -78,12 +60,10 @@ impl Parser {
         let Self { plan, stocks, guesses } = self;
         let columns = plan.specs.iter().zip(&*stocks).map(|(spec, stock)| stock.column(spec, records.len()));
         let mut batch = Batch { rows: 0, columns: columns.collect(), ignored_feature_lists: false };
-        let mut found = vec![NOT_FOUND; plan.specs.len()];
         let mut error = None;
         for (row, record) in records.enumerate() {
             let add = |record: &[u8]| {
-                add_row(plan, guesses, &mut found, record, &mut batch).inspect_err(|_| {
-                    found.fill(NOT_FOUND);
+                add_row(plan, guesses, record, &mut batch).inspect_err(|_| {
                     batch
                         .columns
                         .iter_mut()
@@ -101,65 +81,66 @@ impl Parser {
     }
 }
 
-/// Where a column's value lies in the record at hand.
-type Span = (u32, u32);
-const NOT_FOUND: Span = (u32::MAX, 0);
-
-/// Finds all values before it adds any, because the last of a repeated key wins.
-#[inline(always)]
-fn add_row(
-    plan: &Plan,
-    guesses: &mut Vec<usize>,
-    found: &mut [Span],
-    record: &[u8],
-    batch: &mut Batch,
-) -> Result<(), Problem> {
-    let mut position = 0;
+fn add_row(plan: &Plan, guesses: &mut Vec<usize>, record: &[u8], batch: &mut Batch) -> Result<(), Problem> {
+    let (row, mut position, mut filled) = (batch.rows, 0, 0);
     for (mut map, sequence) in spelling::maps(record)?.into_iter().zip([false, true]) {
-        let by_key = &plan.by_key[usize::from(sequence)];
-        batch.ignored_feature_lists |= sequence && !map.is_empty() && by_key.is_empty();
+        batch.ignored_feature_lists |= sequence && !map.is_empty() && plan.by_key[1].is_empty();
         while !map.is_empty() {
+            let onwards = map;
             let (key, value) = spelling::entry(&mut map)?;
-            let fits = |spec: &Spec| same_key(spec.key.as_bytes(), key) && spec.sequence == sequence;
-            let column = match guesses.get(position) {
+            let fits =
+                |spec: &Spec| spelling::same_key(spec.key.as_bytes(), key) && spec.sequence == sequence;
+            let index = match guesses.get(position) {
                 Some(&guess) if plan.specs.get(guess).is_some_and(fits) => guess,
-                _ => {
-                    let column =
-                        by_key.get(key).copied().map_or_else(|| unlisted(plan, key, sequence, found), Ok)?;
-                    guesses.resize(guesses.len().max(position + 1), usize::MAX);
-                    guesses[position] = column;
-                    column
-                }
+                _ => look_up(plan, key, sequence, batch, guesses, position)?,
             };
-            if let Some(span) = found.get_mut(column) {
-                let start = (value.as_ptr().addr() - record.as_ptr().addr()) as u32;
-                *span = (start, start + value.len() as u32);
-            }
             position += 1;
+            let (Some(column), Some(spec)) = (batch.columns.get_mut(index), plan.specs.get(index)) else {
+                continue;
+            };
+            if column.rows(spec) > row {
+                // The last value of a repeated key wins, which the message decoder sees to.
+                return Err(Problem::Unusual);
+            }
+            filled += 1;
+            let value_onwards = &onwards[onwards.len() - map.len() - value.len()..];
+            if sequence || !column.push_single(spec, value.len(), value_onwards) {
+                column.push_row(spec, Some(value))?;
+            }
         }
     }
-    for ((column, spec), span) in batch.columns.iter_mut().zip(&plan.specs).zip(found) {
-        let (start, end) = std::mem::replace(span, NOT_FOUND);
-        column.push_row(spec, record.get(start as usize..end as usize))?;
+    if filled < plan.specs.len() {
+        let mut absent =
+            batch.columns.iter_mut().zip(&plan.specs).filter(|(column, spec)| column.rows(spec) == row);
+        absent.try_for_each(|(column, spec)| column.push_row(spec, None))?;
     }
     batch.rows += 1;
     Ok(())
 }
 
-/// Decides on a key that has no column, and returns a position that no column has.
+/// The key's column, or a position that no column has if the key is to be skipped. It is the next guess.
 #[inline]
-fn unlisted(plan: &Plan, key: &[u8], sequence: bool, found: &[Span]) -> Result<usize, Problem> {
-    if plan.complete {
+fn look_up(
+    plan: &Plan,
+    key: &[u8],
+    sequence: bool,
+    batch: &Batch,
+    guesses: &mut Vec<usize>,
+    position: usize,
+) -> Result<usize, Problem> {
+    let found = plan.by_key[usize::from(sequence)].get(key).copied();
+    if found.is_none() && plan.complete {
         let what = format!("was not in the records that gave the schema: {REMEDY}, or choose with columns=");
-        return Err(if str::from_utf8(key).is_ok() {
-            spelling::about(key, sequence, what)
-        } else {
-            Problem::Unusual
-        });
+        return Err(spelling::about(key, sequence, what));
     }
-    if sequence && plan.by_key[0].get(key).is_some_and(|&column| found[column] == NOT_FOUND) {
+    if found.is_none()
+        && sequence
+        && plan.by_key[0].get(key).is_some_and(|&plain| batch.columns[plain].cells == batch.rows)
+    {
         let remedy = "use FixedLenSequence or VarLenSequence, or an Arrow list of lists";
         return Err(spelling::about(key, true, format!("is asked for as a plain feature: {remedy}")));
     }
-    Ok(usize::MAX)
+    guesses.resize(guesses.len().max(position + 1), usize::MAX);
+    guesses[position] = found.unwrap_or(usize::MAX);
+    Ok(guesses[position])
 }

@@ -22,7 +22,7 @@ impl<T> Pool<T> {
         let mut values = self.0.try_lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
         if values.capacity() < expected {
             // Without the room, the buffer grows as values come.
-            let _ = values.try_reserve_exact(expected + expected / 16);
+            let _ = values.try_reserve_exact(expected + expected / 16 + 16);
         }
         Pooled { values, home: Arc::downgrade(&self.0) }
     }

@@ -34,7 +34,8 @@ pub fn with_usual(
     mut work: impl FnMut(&[u8]) -> Result<(), Problem>,
 ) -> Result<(), ExampleError> {
     let mut outcome = work(record);
-    if let Err(Problem::Unusual) = outcome {
+    // A value that does not fit may be one that a later value of its key replaces.
+    if let Err(Problem::Unusual | Problem::Feature(_)) = outcome {
         match respell(record) {
             Ok(usual) => outcome = usual.map_or(Err(Problem::Memory), |usual| work(&usual)),
             Err(error) => return Err(ExampleError::Decode(place(), error)),
@@ -83,6 +84,16 @@ pub fn maps(mut record: &[u8]) -> Result<[&[u8]; 2], Problem> {
 /// Takes a map entry, and returns its key and its value.
 #[inline(always)]
 pub fn entry<'a>(map: &mut &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Problem> {
+    // An entry of under 128 bytes has one byte for each length.
+    if let [FIELD_1, entry_len @ ..0x80, FIELD_1, key_len @ ..0x80, ref rest @ ..] = **map
+        && let Some((key, &[FIELD_2, value_len @ ..0x80, ref rest @ ..])) =
+            rest.split_at_checked(key_len.into())
+        && u32::from(entry_len) == u32::from(key_len) + u32::from(value_len) + 4
+        && let Some((value, rest)) = rest.split_at_checked(value_len.into())
+    {
+        *map = rest;
+        return Ok((key, value));
+    }
     let entry = &mut element(map)?;
     let parts = (take(FIELD_1, entry)?, take(FIELD_2, entry)?);
     if entry.is_empty() { Ok(parts) } else { Err(Problem::Unusual) }
@@ -114,4 +125,22 @@ pub fn run(mut list: &[u8]) -> Result<&[u8], Problem> {
 pub fn about(key: &[u8], sequence: bool, what: impl std::fmt::Display) -> Problem {
     let noun = if sequence { "feature list" } else { "feature" };
     Problem::Feature(format!("{noun} {:?} {what}", String::from_utf8_lossy(key)).into())
+}
+
+/// Keys are short, and a call to memcmp costs more than comparing them does.
+#[inline(always)]
+pub fn same_key(left: &[u8], right: &[u8]) -> bool {
+    let len = left.len();
+    len == right.len()
+        && match len {
+            0 => true,
+            1..4 => (left[0], left[len / 2], left[len - 1]) == (right[0], right[len / 2], right[len - 1]),
+            4..8 => {
+                left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk()
+            }
+            8..=16 => {
+                left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk()
+            }
+            _ => left == right,
+        }
 }

@@ -1,16 +1,19 @@
 //! `tfproto_rs._native.checkpoint`.
 
-use pyo3::buffer::PyBuffer;
+use std::path::PathBuf;
+
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::numpy::Array;
 use crate::checkpoint::{self, Entry};
 use crate::records::frame;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(index_entries, module)?)?;
     module.add_function(wrap_pyfunction!(split_lengths, module)?)?;
-    module.add_class::<Checksum>()
+    module.add_function(wrap_pyfunction!(read_span, module)?)?;
+    module.add_function(wrap_pyfunction!(checksum, module)?)
 }
 
 #[pyfunction]
@@ -26,28 +29,14 @@ fn split_lengths(data: &[u8], count: usize) -> PyResult<(Vec<u64>, usize)> {
     Ok((lengths.map_err(|fault| PyValueError::new_err(fault.to_string()))?, data.len() - rest.len()))
 }
 
-/// A running CRC32C.
-#[pyclass(module = "tfproto_rs._native.checkpoint")]
-struct Checksum(crc_fast::Digest);
+/// Some bytes of a file, or fewer if it ends, and their checksum as files store it.
+#[pyfunction]
+fn read_span(py: Python<'_>, path: PathBuf, offset: u64, len: usize) -> PyResult<(Array, u32)> {
+    let (bytes, checksum) = py.detach(|| checkpoint::read_span(&path, offset, len))?;
+    Ok((Array::new(bytes.into(), "|u1"), checksum))
+}
 
-#[pymethods]
-impl Checksum {
-    #[new]
-    fn new() -> Self {
-        Self(crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc32Iscsi))
-    }
-
-    #[allow(unsafe_code, reason = "a copy of the tensor would double the time and the memory of reading it")]
-    fn update(&mut self, data: PyBuffer<u8>) -> PyResult<()> {
-        let bytes =
-            data.as_slice_ptr().ok_or_else(|| PyValueError::new_err("the buffer is not contiguous"))?;
-        // SAFETY: `data` keeps the memory alive, and holding the GIL keeps Python code from changing it.
-        self.0.update(unsafe { bytes.as_ref() });
-        Ok(())
-    }
-
-    /// As files store it.
-    fn masked(&self) -> u32 {
-        frame::masked(self.0.finalize() as u32)
-    }
+#[pyfunction]
+fn checksum(data: &[u8]) -> u32 {
+    frame::checksum(data)
 }

@@ -1,5 +1,7 @@
 //! The binding: the only code that names PyO3. It converts arguments and errors.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod arrow;
 mod buffers;
 mod checkpoint;
@@ -31,6 +33,8 @@ const SUBMODULES: &[(&str, Register)] = &[
 // Views share cells that only the GIL keeps in order.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    #[cfg(target_os = "linux")]
+    allocator::configure();
     let py = module.py();
     let loaded = py.import("sys")?.getattr("modules")?;
     for (name, register) in SUBMODULES {
@@ -43,8 +47,3 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }
-
-// Opened messages are many small blocks, which glibc's allocator is slow to free: see docs/architecture.md.
-#[cfg(target_os = "linux")]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

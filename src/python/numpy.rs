@@ -24,7 +24,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// Memory that `numpy.asarray` takes over with no copy.
 #[pyclass(frozen, module = "tfproto_rs._native.examples")]
-struct Array {
+pub struct Array {
     _owner: Box<dyn Any + Send + Sync>,
     address: usize,
     len: usize,
@@ -32,7 +32,7 @@ struct Array {
 }
 
 impl Array {
-    fn new<T: Send + Sync + 'static>(mut values: Pooled<T>, type_code: &'static str) -> Self {
+    pub fn new<T: Send + Sync + 'static>(mut values: Pooled<T>, type_code: &'static str) -> Self {
         Self {
             address: values.as_mut_ptr().expose_provenance(),
             len: values.len(),

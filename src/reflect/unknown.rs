@@ -20,21 +20,45 @@ fn until<'a>(end: Option<Tag>, input: &mut &'a [u8], depth_left: u32) -> Result<
     let mut fields = Vec::new();
     while end.is_some() || !input.is_empty() {
         let tag = scan::tag(input)?;
-        let value = match tag.wire_type() {
-            scan::VARINT => Raw::Number(varint::read(input)?),
-            scan::FIXED64 => Raw::Number(u64::from_le_bytes(scan::fixed(input)?)),
-            scan::FIXED32 => Raw::Number(u32::from_le_bytes(scan::fixed(input)?).into()),
-            scan::DELIMITED => Raw::Bytes(scan::delimited(input)?),
-            scan::START_GROUP => {
+        let value = match (plain_value(tag, input)?, tag.wire_type()) {
+            (Some(value), _) => value,
+            (_, scan::START_GROUP) => {
                 let below = depth_left.checked_sub(1).ok_or(Fault::TooDeep)?;
                 Raw::Group(until(Some(Tag::new(tag.number(), scan::END_GROUP)), input, below)?)
             }
-            scan::END_GROUP if Some(tag) == end || (end.is_none() && input.is_empty()) => break,
+            (_, scan::END_GROUP) if Some(tag) == end || (end.is_none() && input.is_empty()) => break,
             _ => return Err(Fault::WireType),
         };
         fields.push((tag, value));
     }
     Ok(fields)
+}
+
+/// The fields of a checked message, without its groups and without allocating.
+#[inline(always)]
+pub fn top_level(mut input: &[u8]) -> impl Iterator<Item = (Tag, Raw<'_>)> {
+    std::iter::from_fn(move || {
+        while !input.is_empty() {
+            let tag = scan::tag(&mut input).ok()?;
+            match plain_value(tag, &mut input).ok()? {
+                Some(value) => return Some((tag, value)),
+                None => scan::skip(tag, &mut input, MAX_INPUT_DEPTH).ok()?,
+            }
+        }
+        None
+    })
+}
+
+/// Takes the value after `tag`, if that is a number or bytes.
+#[inline(always)]
+fn plain_value<'a>(tag: Tag, input: &mut &'a [u8]) -> Result<Option<Raw<'a>>, Fault> {
+    Ok(Some(match tag.wire_type() {
+        scan::VARINT => Raw::Number(varint::read(input)?),
+        scan::FIXED64 => Raw::Number(u64::from_le_bytes(scan::fixed(input)?)),
+        scan::FIXED32 => Raw::Number(u32::from_le_bytes(scan::fixed(input)?).into()),
+        scan::DELIMITED => Raw::Bytes(scan::delimited(input)?),
+        _ => return Ok(None),
+    }))
 }
 
 /// As upb compares them: only the order within one tag counts, and not how a varint is spelt.

@@ -55,10 +55,14 @@ fn create<'py>(py: Python<'py>, info: &'static MessageInfo) -> PyResult<&'py Bou
 #[allow(unsafe_code, reason = "tracked views would start collections, and so run finalizers, during borrows")]
 fn subclass<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyType>> {
     let name = CString::new(name)?;
-    let mut slots = [ffi::PyType_Slot::default()];
+    let base = py.get_type::<Message>();
+    // The default would look for the base's on every call.
+    // SAFETY: `base` is a heap type.
+    let dealloc = unsafe { ffi::PyType_GetSlot(base.as_type_ptr(), ffi::Py_tp_dealloc) };
+    let mut slots =
+        [ffi::PyType_Slot { slot: ffi::Py_tp_dealloc, pfunc: dealloc }, ffi::PyType_Slot::default()];
     let (flags, slots) = (ffi::Py_TPFLAGS_DEFAULT as _, slots.as_mut_ptr());
     let mut spec = ffi::PyType_Spec { name: name.as_ptr(), basicsize: 0, itemsize: 0, flags, slots };
-    let base = py.get_type::<Message>();
     // SAFETY: the slots end with a zeroed one, and Python 3.11 and later copy the name.
     let class =
         unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyType_FromSpecWithBases(&mut spec, base.as_ptr())) };
