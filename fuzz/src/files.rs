@@ -96,8 +96,7 @@ pub fn examples(input: &[u8]) {
     let Ok((found, _)) = survey(&mut records, (u64::MAX, u64::MAX), |_| true, plain) else { return };
     let schema = Arc::new(arrow_schema::Schema::new(arrow::fields(&found, plain, plain)));
     let Ok(plan) = arrow::plan(&schema, true).map(Arc::new) else { return };
-    let parse =
-        |records: Vec<&[u8]>| Parser::new(plan.clone()).parse(records.into_iter(), |_| Place::default()).0;
+    let parse = |records: Vec<&[u8]>| Parser::new(plan.clone()).parse(&records, |_| Place::default()).0;
     let table = arrow::record_batch(&schema, parse(parts(input).collect())).unwrap();
     table.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
     if plan.specs.iter().all(|spec| spec.width.is_none()) {

@@ -45,7 +45,7 @@ pub struct Batches<T> {
 }
 
 fn parse<T>(parser: &mut Parser, chunk: Chunk, finish: &Finish<T>) -> Parsed<T> {
-    let (batch, error) = parser.parse(chunk.iter(), |index| chunk.place(index));
+    let (batch, error) = parser.parse(&chunk.iter().collect::<Vec<_>>(), |index| chunk.place(index));
     match (batch.rows > 0).then(|| finish(batch)).transpose() {
         Ok(finished) => (finished, error, chunk),
         Err(error) => (None, Some(error), chunk),

@@ -119,6 +119,52 @@ impl Values {
         }
     }
 
+    /// Appends features that have one short value, as most in a table do, and returns the first other row.
+    ///
+    /// What follows a feature lets a string be copied at a fixed size, with no call to memcpy.
+    #[inline(always)]
+    fn extend_singles<'a>(
+        &mut self,
+        rows: &mut impl Iterator<Item = Option<(&'a [u8], usize)>>,
+        utf8: bool,
+    ) -> Option<Option<(&'a [u8], usize)>> {
+        let single = |row: Option<(&'a [u8], usize)>, kind: Kind| {
+            let (onwards, len) = row.filter(|&(_, len)| (5..=20).contains(&len))?;
+            let (head, value) = onwards.split_first_chunk()?;
+            (*head == [(kind as u8) << 3 | 2, len as u8 - 2, 0x0a, len as u8 - 4]).then_some((value, len - 4))
+        };
+        match self {
+            Self::None => rows.next(),
+            Self::Float(values) => rows.find(|&row| {
+                let bits = single(row, Kind::Float)
+                    .and_then(|(value, len)| value.first_chunk().filter(|_| len == 4));
+                bits.map(|&bits| values.push(f32::from_le_bytes(bits))).is_none()
+            }),
+            Self::Int64(values) => rows.find(|&row| {
+                let whole = |(value, len): (&[u8], usize)| {
+                    let run = &mut &value[..len];
+                    varint::read(run).ok().filter(|_| run.is_empty())
+                };
+                single(row, Kind::Int64)
+                    .and_then(whole)
+                    .map(|number| values.push(number.cast_signed()))
+                    .is_none()
+            }),
+            Self::Bytes(data, bounds) => rows.find(|&row| {
+                let Some((value, len)) = single(row, Kind::Bytes) else { return true };
+                let Some(&padded) = value.first_chunk::<16>().filter(|_| !utf8 || value[..len].is_ascii())
+                else {
+                    return true;
+                };
+                let end = data.len() + len;
+                data.extend(padded);
+                data.truncate(end);
+                bounds.push(end as i64);
+                false
+            }),
+        }
+    }
+
     /// Appends a list of this kind.
     #[inline(always)]
     fn extend(&mut self, mut list: &[u8], spec: &Spec) -> Result<(), Problem> {
@@ -180,50 +226,30 @@ impl Spec {
 pub const REMEDY: &str = "pass infer=\"all\", or name it in schema=";
 
 impl Column {
+    /// Adds rows. Each is a value with what follows it in its record, and the value's length.
     #[inline(always)]
-    pub fn rows(&self, spec: &Spec) -> usize {
-        if spec.sequence { self.row_bounds.len() - 1 } else { self.cells }
-    }
-
-    /// Adds a `Feature` of `len` bytes if it has one short value, as most in a table do.
-    ///
-    /// `onwards` is the feature and what follows it, so that copies can be of a fixed size.
-    #[inline(always)]
-    pub fn push_single(&mut self, spec: &Spec, len: usize, onwards: &[u8]) -> bool {
-        let (Some((head, value)), 5..=20, None | Some(1)) =
-            (onwards.split_first_chunk::<4>(), len, spec.width)
-        else {
-            return false;
-        };
-        let is = |kind: Kind| *head == [(kind as u8) << 3 | 2, len as u8 - 2, 0x0a, len as u8 - 4];
-        match (&mut self.values, value) {
-            (Values::Float(values), &[a, b, c, d, ..]) if len == 8 && is(Kind::Float) => {
-                values.push(f32::from_le_bytes([a, b, c, d]))
+    pub fn push_rows<'a>(
+        &mut self,
+        spec: &Spec,
+        mut rows: impl Iterator<Item = Option<(&'a [u8], usize)>>,
+    ) -> Result<(), Problem> {
+        let singles_fit = !spec.sequence && matches!(spec.width, None | Some(1));
+        loop {
+            let before = self.values.len();
+            let other =
+                if singles_fit { self.values.extend_singles(&mut rows, spec.utf8) } else { rows.next() };
+            if spec.width.is_none() {
+                self.cell_bounds.extend(before as i64 + 1..self.values.len() as i64 + 1);
             }
-            (Values::Int64(values), mut run) if is(Kind::Int64) => match varint::read(&mut run) {
-                Ok(number) if value.len() - run.len() == len - 4 => values.push(number.cast_signed()),
-                _ => return false,
-            },
-            (Values::Bytes(data, bounds), _)
-                if is(Kind::Bytes) && value.len() >= 16 && (!spec.utf8 || value[..len - 4].is_ascii()) =>
-            {
-                let end = data.len() + len - 4;
-                data.extend_from_slice(&value[..16]);
-                data.truncate(end);
-                bounds.push(end as i64);
-            }
-            _ => return false,
+            self.cells += self.values.len() - before;
+            let Some(other) = other else { return Ok(()) };
+            self.push_row(spec, other.map(|(onwards, len)| &onwards[..len]))?;
         }
-        if spec.width.is_none() {
-            self.cell_bounds.push(self.values.len() as i64);
-        }
-        self.cells += 1;
-        true
     }
 
     /// Adds a row from a serialized `Feature` or `FeatureList`, or from its absence.
     #[inline(never)]
-    pub fn push_row(&mut self, spec: &Spec, value: Option<&[u8]>) -> Result<(), Problem> {
+    fn push_row(&mut self, spec: &Spec, value: Option<&[u8]>) -> Result<(), Problem> {
         if spec.sequence {
             self.push_steps(spec, value)
         } else {

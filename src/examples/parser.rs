@@ -1,9 +1,10 @@
 //! Records into a batch of columns.
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::ExampleError;
 use super::column::{Column, REMEDY, Spec, Stock};
@@ -16,18 +17,26 @@ pub struct Plan {
     /// Whether a feature with no column is an error, and not skipped.
     complete: bool,
     /// Positions in `specs`: of features, then of feature lists.
-    by_key: [HashMap<Box<[u8]>, usize, RandomState>; 2],
+    by_key: [HashTable<usize>; 2],
+    hasher: RandomState,
 }
 
 impl Plan {
     pub fn new(specs: Vec<Spec>, complete: bool) -> Result<Self, ExampleError> {
-        let mut by_key: [HashMap<_, _, _>; 2] = Default::default();
-        for (position, spec) in specs.iter().enumerate() {
-            if by_key[usize::from(spec.sequence)].insert(spec.key.as_bytes().into(), position).is_some() {
+        let (mut by_key, hasher): ([HashTable<usize>; 2], RandomState) = Default::default();
+        let hash = |&column: &usize| hasher.hash_one(specs[column].key.as_bytes());
+        for (column, spec) in specs.iter().enumerate() {
+            let table = &mut by_key[usize::from(spec.sequence)];
+            if *table
+                .entry(hash(&column), |&other| specs[other].key == spec.key, hash)
+                .or_insert(column)
+                .get()
+                != column
+            {
                 return Err(ExampleError::Usage(format!("feature {:?} is asked for twice", spec.key)));
             }
         }
-        Ok(Self { specs, complete, by_key })
+        Ok(Self { specs, complete, by_key, hasher })
     }
 }
 
@@ -38,109 +47,133 @@ pub struct Batch {
     pub ignored_feature_lists: bool,
 }
 
+/// Rows are added a few at a time, column by column. Row by row, the many columns' buffers would drive
+/// each other out of the cache.
+const MAX_TILE_ROWS: usize = 32;
+const MAX_TILE_CELLS: usize = 2048;
+
+/// Where a column's value lies in a record.
+type Span = (u32, u32);
+const NOT_FOUND: Span = (u32::MAX, 0);
+
 /// One thread's parser.
 pub struct Parser {
     plan: Arc<Plan>,
     stocks: Vec<Stock>,
     /// The column that each position in a record had last time. Most writers keep one order of keys.
     guesses: Vec<usize>,
+    /// For each row of a tile, each column's span.
+    spans: Vec<Span>,
 }
 
 impl Parser {
     pub fn new(plan: Arc<Plan>) -> Self {
-        Self { stocks: plan.specs.iter().map(|_| Stock::default()).collect(), guesses: Vec::new(), plan }
+        let stocks = plan.specs.iter().map(|_| Stock::default()).collect();
+        Self { plan, stocks, guesses: Vec::new(), spans: Vec::new() }
     }
 
     /// Parses records until one fails. `place` says where the one at a position came from.
-    pub fn parse<'a>(
+    pub fn parse(
         &mut self,
-        records: impl ExactSizeIterator<Item = &'a [u8]>,
+        records: &[&[u8]],
         place: impl Fn(usize) -> Place,
     ) -> (Batch, Option<ExampleError>) {
-        let Self { plan, stocks, guesses } = self;
-        let columns = plan.specs.iter().zip(&*stocks).map(|(spec, stock)| stock.column(spec, records.len()));
+        let columns =
+            self.plan.specs.iter().zip(&self.stocks).map(|(spec, stock)| stock.column(spec, records.len()));
         let mut batch = Batch { rows: 0, columns: columns.collect(), ignored_feature_lists: false };
-        let mut error = None;
-        for (row, record) in records.enumerate() {
-            let add = |record: &[u8]| {
-                add_row(plan, guesses, record, &mut batch).inspect_err(|_| {
-                    batch
-                        .columns
-                        .iter_mut()
-                        .zip(&plan.specs)
-                        .for_each(|(column, spec)| column.truncate(spec, row));
+        let tile_rows = (MAX_TILE_CELLS / self.plan.specs.len().max(1)).clamp(1, MAX_TILE_ROWS);
+        let outcome = records.chunks(tile_rows).try_for_each(|tile| {
+            self.add(tile, &mut batch).or_else(|_| {
+                tile.iter().try_for_each(|record| {
+                    let row = batch.rows;
+                    spelling::with_usual(record, || place(row), |record| self.add(&[record], &mut batch))
                 })
-            };
-            error = spelling::with_usual(record, || place(row), add).err();
-            if error.is_some() {
-                break;
-            }
+            })
+        });
+        self.stocks.iter_mut().zip(&batch.columns).for_each(|(stock, column)| stock.note(column));
+        (batch, outcome.err())
+    }
+
+    /// Adds all of `tile` or none. All values are found first, because the last of a repeated key wins.
+    fn add(&mut self, tile: &[&[u8]], batch: &mut Batch) -> Result<(), Problem> {
+        let (plan, width) = (&*self.plan, self.plan.specs.len());
+        self.spans.clear();
+        self.spans.resize(tile.len() * width, NOT_FOUND);
+        for (row, record) in tile.iter().enumerate() {
+            let has_lists =
+                find_values(plan, &mut self.guesses, record, &mut self.spans[row * width..][..width])?;
+            batch.ignored_feature_lists |= has_lists && plan.by_key[1].is_empty();
         }
-        stocks.iter_mut().zip(&batch.columns).for_each(|(stock, column)| stock.note(column));
-        (batch, error)
+        let outcome =
+            batch.columns.iter_mut().zip(&plan.specs).enumerate().try_for_each(|(index, (column, spec))| {
+                let cells = tile.iter().enumerate().map(|(row, record)| {
+                    let (start, len) = self.spans[row * width + index];
+                    record.get(start as usize..).map(|onwards| (onwards, len as usize))
+                });
+                column.push_rows(spec, cells)
+            });
+        match outcome {
+            Ok(()) => batch.rows += tile.len(),
+            Err(_) => batch
+                .columns
+                .iter_mut()
+                .zip(&plan.specs)
+                .for_each(|(column, spec)| column.truncate(spec, batch.rows)),
+        }
+        outcome
     }
 }
 
-fn add_row(plan: &Plan, guesses: &mut Vec<usize>, record: &[u8], batch: &mut Batch) -> Result<(), Problem> {
-    let (row, mut position, mut filled) = (batch.rows, 0, 0);
-    for (mut map, sequence) in spelling::maps(record)?.into_iter().zip([false, true]) {
-        batch.ignored_feature_lists |= sequence && !map.is_empty() && plan.by_key[1].is_empty();
+/// Fills `spans`, and returns whether the record has feature lists.
+#[inline(never)]
+fn find_values(
+    plan: &Plan,
+    guesses: &mut Vec<usize>,
+    record: &[u8],
+    spans: &mut [Span],
+) -> Result<bool, Problem> {
+    let (maps, mut position) = (spelling::maps(record)?, 0);
+    for (mut map, sequence) in maps.into_iter().zip([false, true]) {
         while !map.is_empty() {
-            let onwards = map;
             let (key, value) = spelling::entry(&mut map)?;
             let fits =
                 |spec: &Spec| spelling::same_key(spec.key.as_bytes(), key) && spec.sequence == sequence;
-            let index = match guesses.get(position) {
-                Some(&guess) if plan.specs.get(guess).is_some_and(fits) => guess,
-                _ => look_up(plan, key, sequence, batch, guesses, position)?,
+            let column = match guesses.get_mut(position) {
+                Some(&mut guess) if plan.specs.get(guess).is_some_and(fits) => guess,
+                Some(guess) => {
+                    *guess = look_up(plan, key, sequence, spans)?;
+                    *guess
+                }
+                None => look_up(plan, key, sequence, spans).inspect(|&column| guesses.push(column))?,
             };
+            if let Some(span) = spans.get_mut(column) {
+                *span = ((value.as_ptr().addr() - record.as_ptr().addr()) as u32, value.len() as u32);
+            }
             position += 1;
-            let (Some(column), Some(spec)) = (batch.columns.get_mut(index), plan.specs.get(index)) else {
-                continue;
-            };
-            if column.rows(spec) > row {
-                // The last value of a repeated key wins, which the message decoder sees to.
-                return Err(Problem::Unusual);
-            }
-            filled += 1;
-            let value_onwards = &onwards[onwards.len() - map.len() - value.len()..];
-            if sequence || !column.push_single(spec, value.len(), value_onwards) {
-                column.push_row(spec, Some(value))?;
-            }
         }
     }
-    if filled < plan.specs.len() {
-        let mut absent =
-            batch.columns.iter_mut().zip(&plan.specs).filter(|(column, spec)| column.rows(spec) == row);
-        absent.try_for_each(|(column, spec)| column.push_row(spec, None))?;
-    }
-    batch.rows += 1;
-    Ok(())
+    Ok(!maps[1].is_empty())
 }
 
-/// The key's column, or a position that no column has if the key is to be skipped. It is the next guess.
-#[inline]
-fn look_up(
-    plan: &Plan,
-    key: &[u8],
-    sequence: bool,
-    batch: &Batch,
-    guesses: &mut Vec<usize>,
-    position: usize,
-) -> Result<usize, Problem> {
-    let found = plan.by_key[usize::from(sequence)].get(key).copied();
-    if found.is_none() && plan.complete {
+/// The key's column, or a position that no column has if the key is to be skipped.
+#[inline(never)]
+fn look_up(plan: &Plan, key: &[u8], sequence: bool, spans: &[Span]) -> Result<usize, Problem> {
+    let by_key = &plan.by_key[usize::from(sequence)];
+    let same = |&column: &usize| spelling::same_key(plan.specs[column].key.as_bytes(), key);
+    if let Some(&column) = by_key.find(plan.hasher.hash_one(key), same) {
+        return Ok(column);
+    }
+    if plan.complete {
         let what = format!("was not in the records that gave the schema: {REMEDY}, or choose with columns=");
         return Err(spelling::about(key, sequence, what));
     }
-    if found.is_none()
-        && sequence
-        && plan.by_key[0].get(key).is_some_and(|&plain| batch.columns[plain].cells == batch.rows)
+    if sequence
+        && plan.by_key[0]
+            .find(plan.hasher.hash_one(key), same)
+            .is_some_and(|&plain| spans[plain] == NOT_FOUND)
     {
         let remedy = "use FixedLenSequence or VarLenSequence, or an Arrow list of lists";
         return Err(spelling::about(key, true, format!("is asked for as a plain feature: {remedy}")));
     }
-    guesses.resize(guesses.len().max(position + 1), usize::MAX);
-    guesses[position] = found.unwrap_or(usize::MAX);
-    Ok(guesses[position])
+    Ok(usize::MAX)
 }

@@ -34,7 +34,7 @@ pub fn with_usual(
     mut work: impl FnMut(&[u8]) -> Result<(), Problem>,
 ) -> Result<(), ExampleError> {
     let mut outcome = work(record);
-    // A value that does not fit may be one that a later value of its key replaces.
+    // A feature that does not fit may be a symptom: then the decoder's error is the better one.
     if let Err(Problem::Unusual | Problem::Feature(_)) = outcome {
         match respell(record) {
             Ok(usual) => outcome = usual.map_or(Err(Problem::Memory), |usual| work(&usual)),

@@ -8,8 +8,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ARENA_KIB: std::ffi::c_long = 64 << 10;
 
 /// To be called before the first allocation.
-#[allow(unsafe_code, reason = "the setting has only a C interface")]
 pub fn configure() {
-    // SAFETY: this stores a number, and the module has no threads yet.
-    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KIB) };
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KIB);
 }

@@ -115,7 +115,7 @@ impl Features {
             return Err(wire::Limit::Size).or_raise();
         }
         let place = |index| Place { record: index as u64, ..Place::default() };
-        match py.detach(|| Parser::new(self.0.clone()).parse(records.into_iter(), place)) {
+        match py.detach(|| Parser::new(self.0.clone()).parse(&records, place)) {
             (batch, None) => parts(py, &self.0, batch),
             (_, Some(error)) => Err(error).or_raise(),
         }
