@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 300
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: build demo generate schema test test-torch fuzz lint format bench wheel
+.PHONY: build demo generate schema test test-torch test-portable fuzz lint format bench wheel
 
 build: $(VENV)/.build
 	VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH" maturin develop --uv --release
@@ -26,6 +26,10 @@ test: build $(VENV)/.test $(VENV)/.lint
 test-torch: build $(VENV)/.torch
 	$(BIN)/pytest -q tests/test_torch.py
 
+# This processor has no SSE4.2, PCLMULQDQ or AVX. NumPy 2 needs those, so these tests do without it.
+test-portable: build
+	PYTHONPATH=python qemu-x86_64 -cpu qemu64 $$(realpath $(BIN)/python) tests/portable.py
+
 fuzz: build $(VENV)/.fuzz
 	PYTHON=$(BIN)/python fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
@@ -45,7 +49,7 @@ bench: build $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python -m benches $(SUITES)
 
 wheel: $(VENV)/.build
-	$(BIN)/maturin build --release --out dist
+	$(BIN)/maturin build --release --sdist --out dist
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -4,8 +4,7 @@ import struct
 
 import pyarrow
 from reference import reference_class
-
-from records import checksum
+from tfrecord_format import checksum
 
 Entry, Header = (reference_class(f"tensorflow.Bundle{name}Proto") for name in ("Entry", "Header"))
 

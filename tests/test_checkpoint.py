@@ -6,8 +6,9 @@ import pytest
 from bundles import shape, table, write_bundle
 from corpus import corpus_files
 from tfproto_rs import CorruptError, DataLossError, FormatError, TruncatedError, checkpoint
+from tfrecord_format import checksum, flipped
 
-from records import LFS_POINTER, checksum, flipped
+from records import LFS_POINTER
 
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128"
 

@@ -17,8 +17,9 @@ from google.protobuf import text_format as reference_text
 from reference import ROOT, reference_class
 from test_events import log, scalar
 from tfproto_rs import MetaGraphDef, load, save, tfrecord
+from tfrecord_format import flipped, framed
 
-from records import LFS_POINTER, example, flipped, framed, sequence_example
+from records import LFS_POINTER, example, sequence_example
 
 GRAPH = ROOT / "examples/data/classifier.pb"
 RECORDS = [example(id=[index], name=[b"n"], ids=list(range(index))) for index in range(3)]

@@ -8,8 +8,7 @@ import pytest
 from corpus import corpus_files
 from reference import reference_class
 from tfproto_rs import CorruptError, events
-
-from records import flipped, framed
+from tfrecord_format import flipped, framed
 
 Event = reference_class("tensorflow.Event")
 

@@ -16,8 +16,9 @@ from reference import reference_class
 from test_tfrecord import Trickle
 from tfproto_rs import DecodeError, examples, tfrecord
 from tfproto_rs.examples import FeatureError, FixedLen, FixedLenSequence, VarLen, VarLenSequence
+from tfrecord_format import flipped, framed
 
-from records import EMPTY, MISSING, NO_KIND, ONE, example, flipped, framed, sequence_example
+from records import EMPTY, MISSING, NO_KIND, ONE, example, sequence_example
 
 
 def source(*records):

@@ -7,8 +7,9 @@ import polars
 import pyarrow as pa
 import pytest
 from tfproto_rs import examples, tfrecord
+from tfrecord_format import framed
 
-from records import example, framed, sequence_example
+from records import example, sequence_example
 
 
 def written(tmp_path, data, **options):

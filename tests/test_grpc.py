@@ -11,8 +11,7 @@ from reference import ROOT, reference_class
 from tfproto_rs import Event, make_ndarray, make_tensor_proto
 from tfproto_rs.protos.tensorflow.core.debug import debug_service_pb2, debug_service_pb2_grpc
 from tfproto_rs.protos.tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
-
-from records import framed
+from tfrecord_format import framed
 
 Request, Response, Log = (
     reference_class(f"tensorflow.serving.{name}")

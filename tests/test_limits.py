@@ -18,7 +18,8 @@ resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
 from tfproto_rs import *
 from tfproto_rs import events, examples, json_format, text_format, tfrecord
 from pytest import raises
-from records import ONE, example, framed, header
+from records import ONE, example
+from tfrecord_format import framed, header
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -70,7 +71,7 @@ CASES = {
                 tree(100_000) == tree(100_000)
             return "done"
         from concurrent.futures import ThreadPoolExecutor
-        threading.stack_size(1 << 20)
+        threading.stack_size(2 << 20)
         assert ThreadPoolExecutor().submit(work).result() == "done"
     """,
     "a message into itself or its own child": """

@@ -21,8 +21,9 @@ from tfproto_rs import (
     save,
     text_format,
 )
+from tfrecord_format import framed
 
-from records import LFS_POINTER, framed
+from records import LFS_POINTER
 
 DATA = (ROOT / "examples/data/classifier.pb").read_bytes()
 GRAPH, REFERENCE = GraphDef.FromString(DATA), reference_class("tensorflow.GraphDef").FromString(DATA)

@@ -5,8 +5,9 @@ import tempfile
 import numpy as np
 import pytest
 from tfproto_rs import examples
+from tfrecord_format import framed
 
-from records import example, framed
+from records import example
 
 ray = pytest.importorskip("ray")
 from tfproto_rs.ray import read_tfrecords, write_tfrecords  # noqa: E402

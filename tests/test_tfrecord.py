@@ -11,8 +11,9 @@ from corpus import corpus_files
 from reference import reference_class
 from tfproto_rs import DecodeError, Example, NodeDef, tfrecord
 from tfproto_rs.tfrecord import CorruptError, DataLossError, TruncatedError
+from tfrecord_format import flipped, framed, header
 
-from records import LFS_POINTER, ONE, flipped, framed, header, sequence_example
+from records import LFS_POINTER, ONE, sequence_example
 
 RECORDS = [b"aa", b"bb", b"cc"]
 ABC = framed(*RECORDS)

@@ -162,6 +162,7 @@ impl Records {
         if outcome.is_err() {
             self.file = None;
             self.waiting.clear();
+            self.window.advance(self.window.unread().len());
         }
         outcome
     }
