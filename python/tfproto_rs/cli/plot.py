@@ -1,7 +1,7 @@
 """`tfproto plot`."""
 
 import math
-import textwrap
+import re
 from argparse import Namespace
 from array import array
 from collections import defaultdict
@@ -43,7 +43,11 @@ def _read(options: Namespace) -> Curves:
 
 
 def _label(name: str, width: int) -> str:
-    return textwrap.fill(printable(name), width, max_lines=3, placeholder="...")
+    """Breaks after a slash where it can, and keeps the end of a name that is too long."""
+    lines = [""]
+    for part in re.findall(rf"[^/]{{0,{width - 1}}}/|[^/]{{1,{width}}}", printable(name)):
+        lines[-1:] = [lines[-1] + part] if len(lines[-1] + part) <= width else [lines[-1], part]
+    return "..." * (len(lines) > 3) + "\n".join(lines[-3:])
 
 
 def _draw_panel(axes: Any, tag: str, curves: Curves, styles: dict[str, dict[str, str]], here: str) -> None:
