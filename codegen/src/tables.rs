@@ -52,8 +52,8 @@ fn write_list<'a>(
 fn write_message(code: &mut String, schema: &Schema, path: &str, id: usize, name: &str) -> Result<()> {
     let (message, file) = (schema.messages[name].proto, schema.messages[name].file);
     let fields = by_number(message);
-    writeln!(code, "pub static {}: MessageInfo = MessageInfo::new(", static_name(name))?;
-    writeln!(code, "    {name:?}, ({id}, {file}), Cell::of::<{path}>,\n    &[")?;
+    writeln!(code, "pub static {}: MessageInfo = MessageInfo::new::<{path}>(", static_name(name))?;
+    writeln!(code, "    {name:?}, ({id}, {file}),\n    &[")?;
     for (slot, (index, field)) in fields.iter().enumerate() {
         let names = [field.name(), &field.json_name.clone().unwrap_or_else(|| json_name(field.name()))];
         let kind = match field.r#type() {

@@ -31,7 +31,7 @@ fn open_all(cell: &Cell) {
 
 fn to_text(cell: &Cell) -> Option<Vec<u8>> {
     let mut printer = Printer::new(PrintOptions { as_utf8: true, ..Default::default() }, None);
-    printer.message(cell).ok().map(|()| printer.finish())
+    printer.document(&*cell.borrow()).ok().map(|()| printer.finish())
 }
 
 fn to_json(cell: &Cell) -> Option<Vec<u8>> {
@@ -53,7 +53,7 @@ pub fn wire(input: &[u8]) {
     }
     let everything = PrintOptions { print_unknown_fields: true, ..Default::default() };
     for mut printer in [Printer::like_upb(), Printer::new(everything, None)] {
-        assert!(printer.message(&cell).is_err() || str::from_utf8(&printer.finish()).is_ok());
+        assert!(printer.document(&*cell.borrow()).is_err() || str::from_utf8(&printer.finish()).is_ok());
     }
     assert!(to_json(&cell).is_none_or(|json| str::from_utf8(&json).is_ok()));
     reflect::discard_unknown(&cell).unwrap();

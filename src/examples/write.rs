@@ -135,6 +135,9 @@ impl Encoder {
         }
         for map in &mut maps {
             map.sort_by(|left, right| Key::Text(left.0.as_bytes()).cmp(&Key::Text(right.0.as_bytes())));
+            if let Some(pair) = map.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(ExampleError::Usage(format!("two columns would have the key {:?}", pair[0].0)));
+            }
         }
         Ok(Self { maps })
     }

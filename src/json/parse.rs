@@ -3,7 +3,7 @@
 use jiter::{Jiter, JiterError, Peek};
 use smallvec::SmallVec;
 use wire::schema::{FieldInfo, Kind, MessageInfo};
-use wire::{Blob, Cell, Child, Field, MAX_WALK_DEPTH, MapField, Message, Value};
+use wire::{Blob, Cell, Child, Field, MAX_WALK_DEPTH, MapField, Message, Value, encode};
 
 use super::scalars::{self, Literal};
 use super::{Form, is_null_type, time};
@@ -172,7 +172,9 @@ impl Parser<'_> {
                 None => self.elements(peek, field.kind, values),
             };
         }
-        if let Kind::Message(info) = field.kind {
+        if let Kind::Message(info) = field.kind
+            && message.has_child(field)
+        {
             return self.message(peek, &mut *message.set_child(field, info).borrow_mut());
         }
         self.value(peek, field.kind)
@@ -184,19 +186,13 @@ impl Parser<'_> {
         let (mut next, mut index) = (self.json.known_array()?, 0);
         while let Some(peek) = next {
             let value = self.value(peek, kind).map_err(|failure| failure.under(format!("[{index}]")))?;
-            match value {
-                // Encoded at once, while it is in the cache, an element takes a tenth of the memory.
-                Some(Value::Message(Child::Open(cell))) => {
-                    list.put(Value::Message(cell.to_child().map_err(Failure::new)?))
-                }
-                Some(scalar) => list.put(scalar),
-                None => {}
-            }
+            value.into_iter().for_each(|value| list.put(value));
             (next, index) = (self.json.array_step()?, index + 1);
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn entries(&mut self, peek: Peek, [key_kind, value_kind]: [Kind; 2], map: &mut dyn MapField) -> Parsed {
         require(peek, Peek::Object)?;
         let mut next = self.json.known_object()?;
@@ -227,9 +223,11 @@ impl Parser<'_> {
     fn value(&mut self, peek: Peek, kind: Kind) -> Parsed<Option<Value>> {
         let literal = match (kind, peek) {
             (Kind::Message(info), _) => {
-                let cell = Cell::new(info);
-                self.message(peek, &mut *cell.borrow_mut())?;
-                return Ok(Some(Value::Message(Child::Open(cell))));
+                // Encoded at once, while it is in the cache, a child takes a tenth of the memory.
+                let encoded = info.with_empty(|child| {
+                    self.message(peek, child).and_then(|()| encode::to_blob(child).map_err(Failure::new))
+                });
+                return Ok(Some(Value::Message(Child::Wire(encoded?))));
             }
             (_, Peek::Null | Peek::Object | Peek::Array) => {
                 return Err(Failure::new("expected a number, a string or a bool"));
@@ -247,6 +245,7 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn packed(&mut self, peek: Peek, any: &mut dyn Message) -> Parsed {
         require(peek, Peek::Object)?;
         // "@type" may stand anywhere in the object, so a second reader goes ahead for it.

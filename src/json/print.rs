@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use wire::schema::{FieldInfo, Kind, Shape};
 use wire::{Blob, Cell, DecodeError, Field, Limit, MAX_WALK_DEPTH, MapField, Message, ValueRef};
 
@@ -41,7 +40,8 @@ pub enum PrintError {
 
 /// Returns UTF-8.
 pub fn print(message: &dyn Message, options: PrintOptions) -> Result<Vec<u8>, PrintError> {
-    let json = Writer::new(options.indent.map(usize::from), options.ensure_ascii);
+    let mut json = Writer::new(options.indent.map(usize::from), options.ensure_ascii);
+    crate::text::reserve_for(message, &mut json.out);
     let mut printer = Printer { json, options, depth_left: MAX_WALK_DEPTH };
     printer.message(message).map(|()| printer.json.out).map_err(|error| *error)
 }
@@ -81,9 +81,10 @@ impl Printer {
         }
     }
 
-    fn child(&mut self, cell: &Cell, body: fn(&mut Self, &dyn Message) -> Printed) -> Printed {
+    #[inline(always)]
+    fn child(&mut self, message: &dyn Message, body: fn(&mut Self, &dyn Message) -> Printed) -> Printed {
         self.depth_left = self.depth_left.checked_sub(1).ok_or_else(|| fail(Limit::Depth))?;
-        body(self, &*cell.borrow())?;
+        body(self, message)?;
         self.depth_left += 1;
         Ok(())
     }
@@ -143,6 +144,7 @@ impl Printer {
         Ok(())
     }
 
+    #[inline(never)]
     fn entries(&mut self, kind: Kind, map: &dyn MapField) -> Printed {
         let mut entries =
             (0..map.len()).filter_map(|index| Some((key_text(map.key(index)?), map.get(index)?)));
@@ -161,6 +163,7 @@ impl Printer {
         sorted.into_iter().try_for_each(write)
     }
 
+    #[inline(never)]
     fn packed(&mut self, any: &dyn Message) -> Printed {
         let (url, bytes) = (reflect::bytes(any, 0), reflect::bytes(any, 1));
         if url.is_empty() && bytes.is_empty() {
@@ -176,15 +179,17 @@ impl Printer {
         };
         let cell = Cell::parse(info, &Blob::copy(bytes).map_err(fail)?).map_err(fail)?;
         if Form::of(info) == Form::Object {
-            return self.child(&cell, Self::members);
+            return self.child(&*cell.borrow(), Self::members);
         }
         self.json.member("value");
-        self.child(&cell, Self::message)
+        self.child(&*cell.borrow(), Self::message)
     }
 
     fn value(&mut self, kind: Kind, value: ValueRef) -> Printed {
         match (value, kind) {
-            (ValueRef::Message(child), Kind::Message(info)) => self.child(&child.peek(info), Self::message),
+            (ValueRef::Message(child), Kind::Message(info)) => {
+                child.read(info, |child| self.child(child, Self::message))
+            }
             (ValueRef::Message(_), _) => unreachable!("a message in a scalar field"),
             (ValueRef::Int(number), Kind::Enum(info)) if !self.options.use_integers_for_enums => {
                 match info.name_of(number as i32) {
@@ -198,21 +203,25 @@ impl Printer {
             (ValueRef::Float(number), _) => self.float(number::shortest_single(number)),
             (ValueRef::Double(number), _) => self.float(number),
             (ValueRef::Bool(flag), _) => self.word(if flag { "true" } else { "false" }),
-            (ValueRef::Bytes(bytes), Kind::Bytes) => self.string(BASE64_STANDARD.encode(bytes).as_bytes()),
+            (ValueRef::Bytes(bytes), Kind::Bytes) => {
+                self.json.base64(bytes);
+                Ok(())
+            }
             (ValueRef::Bytes(text), _) => self.string(text),
         }
     }
 
     fn integer(&mut self, kind: Kind, number: i128) -> Printed {
         let wide = matches!(kind, Kind::Int64 | Kind::Uint64 | Kind::Sint64 | Kind::Fixed64 | Kind::Sfixed64);
-        let quote = if wide && !(self.options.unquote_int64_if_possible && number as f64 as i128 == number) {
-            "\""
-        } else {
-            ""
-        };
-        self.json.put(quote);
-        number::write_int(number, &mut self.json.out);
-        self.word(quote)
+        let quoted = wide && !(self.options.unquote_int64_if_possible && number as f64 as i128 == number);
+        let out = &mut self.json.out;
+        out.extend(quoted.then_some(b'"'));
+        match i64::try_from(number) {
+            Ok(signed) => number::write_int(signed, out),
+            Err(_) => number::write_int(number, out),
+        }
+        out.extend(quoted.then_some(b'"'));
+        Ok(())
     }
 
     fn float(&mut self, number: f64) -> Printed {

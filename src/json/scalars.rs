@@ -24,6 +24,7 @@ pub enum Literal<'a> {
 }
 
 /// Gives the value, or what the field takes.
+#[inline]
 pub fn convert(kind: Kind, literal: Literal) -> Result<Value, String> {
     let blob = |blob: Result<Blob, wire::Limit>| blob.ok().map(Value::Bytes);
     let (value, wanted) = match (kind, literal) {

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use crate::text::write_spaces;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::text::{write_short, write_spaces};
 
 pub struct Writer {
     pub out: Vec<u8>,
@@ -53,7 +55,7 @@ impl Writer {
     pub fn member(&mut self, name: &str) {
         self.item();
         self.put("\"");
-        self.put(name);
+        write_short(name.as_bytes(), &mut self.out);
         self.put("\": ");
     }
 
@@ -70,12 +72,18 @@ impl Writer {
         if bytes.iter().fold(true, |plain, &byte| {
             plain & (b' '..0x7f).contains(&byte) & (byte != b'"') & (byte != b'\\')
         }) {
-            self.out.extend_from_slice(bytes);
+            write_short(bytes, &mut self.out);
         } else {
             str::from_utf8(bytes)?.chars().for_each(|character| self.character(character));
         }
         self.put("\"");
         Ok(())
+    }
+
+    pub fn base64(&mut self, bytes: &[u8]) {
+        let start = self.out.len() + 1;
+        self.out.resize(start + bytes.len().div_ceil(3) * 4 + 1, b'"');
+        BASE64_STANDARD.encode_slice(bytes, &mut self.out[start..]).expect("there is room");
     }
 
     fn character(&mut self, character: char) {

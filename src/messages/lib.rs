@@ -9,7 +9,6 @@ include!("generated/packages.rs");
 
 #[allow(non_upper_case_globals, reason = "each static is named as its type is")]
 mod tables {
-    use wire::Cell;
     use wire::schema::*;
 
     include!("generated/tables.rs");

@@ -49,7 +49,7 @@ fn print<'py>(
 fn print_message<'py>(message: &Message, options: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyString>> {
     // A formatter could edit the message while it is borrowed, so that case prints a copy.
     let cell = if flag(options, "message_formatter")? { message.copy()? } else { message.cell.clone() };
-    print(options, |printer| printer.message(&cell))
+    print(options, |printer| printer.document(&*cell.borrow()))
 }
 
 #[pyfunction]

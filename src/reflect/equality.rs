@@ -51,7 +51,7 @@ fn values(kind: Kind, left: ValueRef, right: ValueRef, depth_left: u32) -> Resul
         }
         (ValueRef::Message(left), ValueRef::Message(right), Kind::Message(info)) => {
             let below = depth_left.checked_sub(1).ok_or(Limit::Depth)?;
-            messages(&*left.peek(info).borrow(), &*right.peek(info).borrow(), below)?
+            left.read(info, |left| right.read(info, |right| messages(left, right, below)))?
         }
         _ => false,
     })

@@ -55,7 +55,8 @@ pub fn unknown_size(message: &dyn Message) -> Result<usize, Limit> {
             let Kind::Message(info) = field.value_kind() else { continue };
             for value in values.values() {
                 let ValueRef::Message(child) = value else { continue };
-                total += size(&*child.peek(info).borrow(), depth_left.checked_sub(1).ok_or(Limit::Depth)?)?;
+                let below = depth_left.checked_sub(1).ok_or(Limit::Depth)?;
+                total += child.read(info, |child| size(child, below))?;
             }
         }
         Ok(total)

@@ -4,7 +4,7 @@
 pub fn write(bytes: &[u8], keep_utf8: bool, out: &mut Vec<u8>) {
     // No early exit, so that the compiler tests many bytes at once.
     if bytes.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
-        return out.extend_from_slice(bytes);
+        return super::write_short(bytes, out);
     }
     if !keep_utf8 {
         return bytes.iter().for_each(|&byte| write_byte(byte, out));
@@ -29,8 +29,8 @@ fn write_byte(byte: u8, out: &mut Vec<u8>) {
         b'\n' => out.extend_from_slice(b"\\n"),
         b'\r' => out.extend_from_slice(b"\\r"),
         b'\t' => out.extend_from_slice(b"\\t"),
-        b'"' | b'\'' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
-        _ => out.extend_from_slice(&[b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
+        b'"' | b'\'' | b'\\' => out.extend([b'\\', byte]),
+        _ => out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
     }
 }
 

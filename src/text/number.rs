@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 pub fn write_int(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    super::write_short(itoa::Buffer::new().format(value).as_bytes(), out);
 }
 
 /// Writes Python's `repr` of a float.
@@ -88,7 +88,11 @@ fn without_underscores(text: &str, radix: u32) -> Option<Cow<'_, str>> {
 }
 
 /// Python's `int(text, radix)`, for digits with no prefix. What is too large for any field saturates.
+#[inline]
 pub fn read_digits(text: &str, radix: u32) -> Option<i128> {
+    if let Ok(usual) = i64::from_str_radix(text, radix) {
+        return Some(usual.into());
+    }
     let (negative, digits) = split_sign(text);
     magnitude(digits, radix).map(|value| if negative { -value } else { value })
 }

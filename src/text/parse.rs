@@ -1,7 +1,7 @@
 //! Reading the text format.
 
 use wire::schema::{EnumInfo, FieldInfo, Kind, MessageInfo, Shape};
-use wire::{Blob, Cell, MAX_WALK_DEPTH, Message, Value};
+use wire::{Blob, Cell, Child, MAX_WALK_DEPTH, Message, Value, encode};
 
 use super::tokens::{ParseError, Parsed, Tokens};
 use super::{ANY, escape, number};
@@ -73,9 +73,8 @@ impl<'a> Parser<'a> {
         if self.tokens.take(b'<') { Ok(b'>') } else { self.tokens.expect(b'{').map(|()| b'}') }
     }
 
-    fn fields_until(&mut self, close: u8, cell: &Cell) -> Parsed {
+    fn fields_until(&mut self, close: u8, message: &mut dyn Message) -> Parsed {
         self.descend()?;
-        let message = &mut *cell.borrow_mut();
         while !self.tokens.take(close) {
             if self.tokens.current.is_empty() {
                 return Err(self
@@ -188,17 +187,22 @@ impl<'a> Parser<'a> {
         };
         let close = self.open()?;
         self.refuse_repeat(message, field)?;
-        if field.shape == Shape::Optional {
-            return self.fields_until(close, &message.set_child(field, info));
+        if message.has_child(field) {
+            return self.fields_until(close, &mut *message.set_child(field, info).borrow_mut());
         }
-        let cell = Cell::new(info);
-        self.fields_until(close, &cell)?;
-        if field.shape == Shape::Repeated {
-            // Encoded at once, while it is in the cache, an element takes a tenth of the memory.
-            message.put(field, Value::Message(cell.to_child().map_err(|limit| self.tokens.error(limit))?));
-            return Ok(());
-        }
-        let entry = &mut *cell.borrow_mut();
+        info.with_empty(|child| {
+            self.fields_until(close, child)?;
+            if field.shape == Shape::Map {
+                return self.insert(message, field, child);
+            }
+            // Encoded at once, while it is in the cache, a child takes a tenth of the memory.
+            let encoded = encode::to_blob(child).map_err(|limit| self.tokens.error(limit))?;
+            message.put(field, Value::Message(Child::Wire(encoded)));
+            Ok(())
+        })
+    }
+
+    fn insert(&self, message: &mut dyn Message, field: &FieldInfo, entry: &mut dyn Message) -> Parsed {
         let copy =
             |slot| crate::reflect::scalar(entry, slot).to_value().map_err(|limit| self.tokens.error(limit));
         let key = copy(0)?;
@@ -256,6 +260,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `host/type] { ... }` into an `Any`.
+    #[inline(never)]
     fn packed(&mut self, any: &mut dyn Message) -> Parsed {
         let in_url = |byte: u8| byte.is_ascii_alphanumeric() || b"/-.~_!$&()*+,;=%".contains(&byte);
         let mut url = String::new();
@@ -276,7 +281,7 @@ impl<'a> Parser<'a> {
         let close = self.open()?;
         let unknown = || self.tokens.error_at_previous(format!("no message type is named {name}"));
         let cell = Cell::new(messages::message_named(name).ok_or_else(unknown)?);
-        self.fields_until(close, &cell)?;
+        self.fields_until(close, &mut *cell.borrow_mut())?;
         for (slot, bytes) in [Blob::from_vec(url.into()), cell.snapshot()].into_iter().enumerate() {
             any.field_mut(slot).put(Value::Bytes(bytes.map_err(|limit| self.tokens.error(limit))?));
         }

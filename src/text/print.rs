@@ -68,9 +68,15 @@ impl<'a> Printer<'a> {
         self.out
     }
 
-    pub fn message(&mut self, cell: &Cell) -> Printed {
+    /// Writes a whole message.
+    pub fn document(&mut self, message: &dyn Message) -> Printed {
+        super::reserve_for(message, &mut self.out);
+        self.message(message)
+    }
+
+    fn message(&mut self, message: &dyn Message) -> Printed {
         if let Some(formatter) = self.formatter {
-            let copy = Cell::from_checked(cell.info(), &cell.snapshot()?);
+            let copy = Cell::from_checked(message.info(), &wire::encode::to_blob(message)?);
             if let Some(text) = formatter(copy, self.indent).map_err(PrintError::Formatter)? {
                 self.start_line();
                 self.put(&text);
@@ -78,7 +84,6 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         }
-        let message = &*cell.borrow();
         if !self.as_upb && message.info().full_name == ANY && self.packed(message)? {
             return Ok(());
         }
@@ -96,6 +101,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes an `Any` as the message that it holds, if that is of a known type.
+    #[inline(never)]
     fn packed(&mut self, any: &dyn Message) -> Result<bool, PrintError> {
         let url = reflect::bytes(any, 0);
         let Some(info) = reflect::packed_type(url).filter(|_| url.contains(&b'/')) else { return Ok(false) };
@@ -104,7 +110,7 @@ impl<'a> Printer<'a> {
         self.put("[");
         self.out.extend_from_slice(url);
         self.put(if self.options.force_colon { "]: " } else { "] " });
-        self.block(self.options.pointy_brackets, |printer| printer.message(&cell))?;
+        self.block(self.options.pointy_brackets, |printer| printer.message(&*cell.borrow()))?;
         self.end_line();
         Ok(true)
     }
@@ -128,9 +134,10 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn map(&mut self, field: &FieldInfo, map: &dyn MapField) -> Printed {
         let entries = (0..map.len()).filter_map(|index| Some([map.key(index)?, map.get(index)?]));
-        let mut entries: SmallVec<[_; 8]> = entries.collect();
+        let mut entries: SmallVec<[_; 6]> = entries.collect();
         if self.as_upb {
             entries.sort_unstable_by(|left, right| Key::from(right[0]).cmp(&left[0].into()));
         } else {
@@ -150,7 +157,7 @@ impl<'a> Printer<'a> {
         if self.formatter.is_some() {
             let cell = Cell::new(info);
             parts.try_for_each(|(part, value)| value.to_value().map(|value| cell.edit().put(part, value)))?;
-            return self.message(&cell);
+            return self.message(&*cell.borrow());
         }
         parts.try_for_each(|(part, value)| {
             let omitted = !self.as_upb && part.shape == Shape::Plain && value.is_zero();
@@ -166,29 +173,32 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn name(&mut self, field: &FieldInfo) {
         self.start_line();
         if self.options.use_field_number {
             number::write_int(field.number, &mut self.out);
         } else {
-            self.put(field.name);
+            super::write_short(field.name.as_bytes(), &mut self.out);
         }
         if self.options.force_colon || !matches!(field.kind, Kind::Message(_)) {
-            self.put(":");
+            self.put(": ")
+        } else {
+            self.put(" ")
         }
-        self.put(" ");
     }
 
     pub fn value(&mut self, kind: Kind, value: ValueRef) -> Printed {
         let out = &mut self.out;
         match (value, kind) {
             (ValueRef::Message(child), Kind::Message(info)) => {
-                return self
-                    .block(self.options.pointy_brackets, |printer| printer.message(&child.peek(info)));
+                return self.block(self.options.pointy_brackets, |printer| {
+                    child.read(info, |child| printer.message(child))
+                });
             }
             (ValueRef::Message(_), _) => unreachable!("a message in a scalar field"),
             (ValueRef::Int(value), Kind::Enum(info)) => match info.name_of(value as i32) {
-                Some(name) => self.put(name),
+                Some(name) => super::write_short(name.as_bytes(), out),
                 None => number::write_int(value, out),
             },
             (ValueRef::Int(value), _) => number::write_int(value, out),
@@ -210,6 +220,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Bytes that can be read as fields are written as a message.
+    #[inline(never)]
     fn unknown(&mut self, fields: &[(Tag, Raw)]) -> Printed {
         for (tag, value) in fields {
             self.start_line();

@@ -64,7 +64,10 @@ impl Sink for Canonical {
             return;
         };
         self.depth_left -= 1;
-        self.delimited(|| child.measured_len(), |sink| child.peek(info).borrow().write_canonical(sink));
+        self.delimited(
+            || child.measured_len(),
+            |sink| child.read(info, |message| message.write_canonical(sink)),
+        );
         self.depth_left += 1;
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
 
 use crate::schema::{FieldInfo, Kind, MessageInfo};
-use crate::{Blob, Child, DecodeError, Limit, MAX_WALK_DEPTH, Message, Nested, check, encode, teardown};
+use crate::{Blob, DecodeError, Limit, MAX_WALK_DEPTH, Message, Nested, check, encode, teardown};
 
 /// A handle to a generated struct of any type. Clones are the same message.
 ///
@@ -41,8 +41,7 @@ impl Cell {
         (info.create)()
     }
 
-    /// An empty `M`: what the tables give [`Cell::new`].
-    pub fn of<M: Message + Default>() -> Self {
+    pub(crate) fn of<M: Message + Default>() -> Self {
         Self::holding(M::default())
     }
 
@@ -149,11 +148,6 @@ impl Cell {
     /// The plain encoding, in a buffer of its own, so a small copy keeps no large input alive.
     pub fn snapshot(&self) -> Result<Blob, Limit> {
         encode::to_blob(&*self.borrow())
-    }
-
-    /// A copy to store in another message.
-    pub fn to_child(&self) -> Result<Child, Limit> {
-        self.snapshot().map(Child::Wire)
     }
 
     #[inline]

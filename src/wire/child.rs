@@ -1,7 +1,7 @@
 //! A message inside another.
 
 use crate::schema::MessageInfo;
-use crate::{Blob, Cell};
+use crate::{Blob, Cell, Message};
 
 /// Every message-typed field, list element and map value.
 ///
@@ -35,7 +35,19 @@ impl Child {
         cell
     }
 
-    /// A cell to read from. The tree stays as it is, so an unopened child gives a temporary.
+    /// Shows the message to `work`. The tree stays as it is, so an unopened child gives a temporary.
+    #[inline(always)]
+    pub fn read<T>(&self, info: &'static MessageInfo, work: impl FnOnce(&dyn Message) -> T) -> T {
+        match self {
+            Self::Open(cell) => work(&*cell.borrow()),
+            Self::Wire(bytes) => info.with_empty(|message| {
+                message.fill_checked(bytes);
+                work(message)
+            }),
+        }
+    }
+
+    /// As [`Child::read`], for a temporary that may be kept.
     #[inline]
     pub fn peek(&self, info: &'static MessageInfo) -> Cell {
         match self {

@@ -171,7 +171,8 @@ pub fn to_vec(message: &dyn Message) -> Result<Vec<u8>, Limit> {
     Measured::new(message)?.to_vec()
 }
 
-pub(crate) fn to_blob(message: &dyn Message) -> Result<Blob, Limit> {
+/// The plain encoding, in a buffer of its own.
+pub fn to_blob(message: &dyn Message) -> Result<Blob, Limit> {
     let measured = Measured::new(message)?;
     let mut small = [MaybeUninit::uninit(); 64];
     if measured.len <= small.len() {

@@ -75,6 +75,11 @@ impl dyn Message {
         self.clear_rivals(field);
     }
 
+    /// Whether a singular message field is set, or is unset but has been read.
+    pub fn has_child(&mut self, field: &FieldInfo) -> bool {
+        !matches!(self.nested(field), None | Some(Nested::Unset))
+    }
+
     /// Sets a singular field of type `info`, if it is not set yet, and opens it.
     pub fn set_child(&mut self, field: &FieldInfo, info: &'static MessageInfo) -> Cell {
         self.clear_rivals(field);

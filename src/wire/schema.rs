@@ -1,7 +1,7 @@
 //! The tables that the generator fills in: what Rust code needs to know about each type.
 
 use crate::check::Steps;
-use crate::{Cell, Value, ValueRef};
+use crate::{Cell, Message, Value, ValueRef};
 
 /// A `.proto` file.
 pub struct FileInfo {
@@ -182,6 +182,8 @@ pub struct OneofInfo {
     pub slots: &'static [usize],
 }
 
+type Borrower<'a> = &'a mut dyn FnMut(&mut dyn Message);
+
 pub struct MessageInfo {
     pub full_name: &'static str,
     /// The position among all messages, by full name.
@@ -192,20 +194,29 @@ pub struct MessageInfo {
     pub fields: &'static [FieldInfo],
     pub oneofs: &'static [OneofInfo],
     pub(crate) create: fn() -> Cell,
+    lend: fn(Borrower),
     pub(crate) steps: Steps,
 }
 
 impl MessageInfo {
     /// `position` is the id and the file.
-    pub const fn new(
+    pub const fn new<M: Message + Default>(
         full_name: &'static str,
         position: (usize, usize),
-        create: fn() -> Cell,
         fields: &'static [FieldInfo],
         oneofs: &'static [OneofInfo],
     ) -> Self {
-        let (id, file) = position;
-        Self { full_name, id, file, fields, oneofs, create, steps: Steps::new(fields) }
+        let ((id, file), create, lend): (_, _, fn(Borrower)) =
+            (position, Cell::of::<M>, |work| work(&mut M::default()));
+        Self { full_name, id, file, fields, oneofs, create, lend, steps: Steps::new(fields) }
+    }
+
+    /// Gives `work` an empty message on the stack, which costs far less than a [`Cell`].
+    #[inline(always)]
+    pub fn with_empty<T>(&self, work: impl FnOnce(&mut dyn Message) -> T) -> T {
+        let (mut work, mut result) = (Some(work), None);
+        (self.lend)(&mut |message| result = work.take().map(|work| work(message)));
+        result.expect("the message is lent once")
     }
 
     /// The name without the package and the enclosing messages.

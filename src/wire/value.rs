@@ -64,7 +64,7 @@ impl ValueRef<'_> {
             Self::Bool(value) => Value::Bool(value),
             Self::Bytes(value) => Value::Bytes(Blob::copy(value)?),
             Self::Message(Child::Wire(bytes)) => Value::Message(Child::Wire(Blob::copy(bytes)?)),
-            Self::Message(Child::Open(cell)) => Value::Message(cell.to_child()?),
+            Self::Message(Child::Open(cell)) => Value::Message(Child::Wire(cell.snapshot()?)),
         })
     }
 }

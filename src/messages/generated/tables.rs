@@ -1462,117 +1462,117 @@ pub static xla__TriState: EnumInfo = EnumInfo {
 pub static xla__TriangularSolveOptions__Transpose: EnumInfo = EnumInfo {
     full_name: "xla.TriangularSolveOptions.Transpose", file: 34, closed: false, values: &[("TRANSPOSE_INVALID", 0), ("NO_TRANSPOSE", 1), ("TRANSPOSE", 2), ("ADJOINT", 3)],
 };
-pub static google__protobuf__Any: MessageInfo = MessageInfo::new(
-    "google.protobuf.Any", (0, 20), Cell::of::<crate::google::protobuf::Any>,
+pub static google__protobuf__Any: MessageInfo = MessageInfo::new::<crate::google::protobuf::Any>(
+    "google.protobuf.Any", (0, 20),
     &[
         FieldInfo::new(["type_url", "typeUrl"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static google__protobuf__BoolValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.BoolValue", (1, 23), Cell::of::<crate::google::protobuf::BoolValue>,
+pub static google__protobuf__BoolValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::BoolValue>(
+    "google.protobuf.BoolValue", (1, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static google__protobuf__BytesValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.BytesValue", (2, 23), Cell::of::<crate::google::protobuf::BytesValue>,
+pub static google__protobuf__BytesValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::BytesValue>(
+    "google.protobuf.BytesValue", (2, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static google__protobuf__DoubleValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.DoubleValue", (3, 23), Cell::of::<crate::google::protobuf::DoubleValue>,
+pub static google__protobuf__DoubleValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::DoubleValue>(
+    "google.protobuf.DoubleValue", (3, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static google__protobuf__Duration: MessageInfo = MessageInfo::new(
-    "google.protobuf.Duration", (4, 31), Cell::of::<crate::google::protobuf::Duration>,
+pub static google__protobuf__Duration: MessageInfo = MessageInfo::new::<crate::google::protobuf::Duration>(
+    "google.protobuf.Duration", (4, 31),
     &[
         FieldInfo::new(["seconds", "seconds"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["nanos", "nanos"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static google__protobuf__FloatValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.FloatValue", (5, 23), Cell::of::<crate::google::protobuf::FloatValue>,
+pub static google__protobuf__FloatValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::FloatValue>(
+    "google.protobuf.FloatValue", (5, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static google__protobuf__Int32Value: MessageInfo = MessageInfo::new(
-    "google.protobuf.Int32Value", (6, 23), Cell::of::<crate::google::protobuf::Int32Value>,
+pub static google__protobuf__Int32Value: MessageInfo = MessageInfo::new::<crate::google::protobuf::Int32Value>(
+    "google.protobuf.Int32Value", (6, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static google__protobuf__Int64Value: MessageInfo = MessageInfo::new(
-    "google.protobuf.Int64Value", (7, 23), Cell::of::<crate::google::protobuf::Int64Value>,
+pub static google__protobuf__Int64Value: MessageInfo = MessageInfo::new::<crate::google::protobuf::Int64Value>(
+    "google.protobuf.Int64Value", (7, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static google__protobuf__ListValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.ListValue", (8, 154), Cell::of::<crate::google::protobuf::ListValue>,
+pub static google__protobuf__ListValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::ListValue>(
+    "google.protobuf.ListValue", (8, 154),
     &[
         FieldInfo::new(["values", "values"], (1, 0, 0), Shape::Repeated, Kind::Message(&google__protobuf__Value)),
     ],
     &[],
 );
-pub static google__protobuf__StringValue: MessageInfo = MessageInfo::new(
-    "google.protobuf.StringValue", (9, 23), Cell::of::<crate::google::protobuf::StringValue>,
+pub static google__protobuf__StringValue: MessageInfo = MessageInfo::new::<crate::google::protobuf::StringValue>(
+    "google.protobuf.StringValue", (9, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static google__protobuf__Struct: MessageInfo = MessageInfo::new(
-    "google.protobuf.Struct", (10, 154), Cell::of::<crate::google::protobuf::Struct>,
+pub static google__protobuf__Struct: MessageInfo = MessageInfo::new::<crate::google::protobuf::Struct>(
+    "google.protobuf.Struct", (10, 154),
     &[
         FieldInfo::new(["fields", "fields"], (1, 0, 0), Shape::Map, Kind::Message(&google__protobuf__Struct__FieldsEntry)),
     ],
     &[],
 );
-pub static google__protobuf__Struct__FieldsEntry: MessageInfo = MessageInfo::new(
-    "google.protobuf.Struct.FieldsEntry", (11, 154), Cell::of::<crate::google::protobuf::r#struct::FieldsEntry>,
+pub static google__protobuf__Struct__FieldsEntry: MessageInfo = MessageInfo::new::<crate::google::protobuf::r#struct::FieldsEntry>(
+    "google.protobuf.Struct.FieldsEntry", (11, 154),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Value)),
     ],
     &[],
 );
-pub static google__protobuf__Timestamp: MessageInfo = MessageInfo::new(
-    "google.protobuf.Timestamp", (12, 32), Cell::of::<crate::google::protobuf::Timestamp>,
+pub static google__protobuf__Timestamp: MessageInfo = MessageInfo::new::<crate::google::protobuf::Timestamp>(
+    "google.protobuf.Timestamp", (12, 32),
     &[
         FieldInfo::new(["seconds", "seconds"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["nanos", "nanos"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static google__protobuf__UInt32Value: MessageInfo = MessageInfo::new(
-    "google.protobuf.UInt32Value", (13, 23), Cell::of::<crate::google::protobuf::UInt32Value>,
+pub static google__protobuf__UInt32Value: MessageInfo = MessageInfo::new::<crate::google::protobuf::UInt32Value>(
+    "google.protobuf.UInt32Value", (13, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Uint32),
     ],
     &[],
 );
-pub static google__protobuf__UInt64Value: MessageInfo = MessageInfo::new(
-    "google.protobuf.UInt64Value", (14, 23), Cell::of::<crate::google::protobuf::UInt64Value>,
+pub static google__protobuf__UInt64Value: MessageInfo = MessageInfo::new::<crate::google::protobuf::UInt64Value>(
+    "google.protobuf.UInt64Value", (14, 23),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Uint64),
     ],
     &[],
 );
-pub static google__protobuf__Value: MessageInfo = MessageInfo::new(
-    "google.protobuf.Value", (15, 154), Cell::of::<crate::google::protobuf::Value>,
+pub static google__protobuf__Value: MessageInfo = MessageInfo::new::<crate::google::protobuf::Value>(
+    "google.protobuf.Value", (15, 154),
     &[
         FieldInfo::new(["null_value", "nullValue"], (1, 0, 0), Shape::Optional, Kind::Enum(&google__protobuf__NullValue)).in_oneof(0),
         FieldInfo::new(["number_value", "numberValue"], (2, 1, 1), Shape::Optional, Kind::Double).in_oneof(0),
@@ -1583,8 +1583,8 @@ pub static google__protobuf__Value: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1, 2, 3, 4, 5] },],
 );
-pub static stablehlo__quantization__CalibrationOptions: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.CalibrationOptions", (16, 5), Cell::of::<crate::stablehlo::quantization::CalibrationOptions>,
+pub static stablehlo__quantization__CalibrationOptions: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::CalibrationOptions>(
+    "stablehlo.quantization.CalibrationOptions", (16, 5),
     &[
         FieldInfo::new(["calibration_method", "calibrationMethod"], (1, 0, 0), Shape::Plain, Kind::Enum(&stablehlo__quantization__CalibrationOptions__CalibrationMethod)),
         FieldInfo::new(["calibration_parameters", "calibrationParameters"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__CalibrationOptions__CalibrationParameters)),
@@ -1594,8 +1594,8 @@ pub static stablehlo__quantization__CalibrationOptions: MessageInfo = MessageInf
     ],
     &[],
 );
-pub static stablehlo__quantization__CalibrationOptions__CalibrationParameters: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.CalibrationOptions.CalibrationParameters", (17, 5), Cell::of::<crate::stablehlo::quantization::calibration_options::CalibrationParameters>,
+pub static stablehlo__quantization__CalibrationOptions__CalibrationParameters: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::calibration_options::CalibrationParameters>(
+    "stablehlo.quantization.CalibrationOptions.CalibrationParameters", (17, 5),
     &[
         FieldInfo::new(["num_bins", "numBins"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["min_percentile", "minPercentile"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -1603,15 +1603,15 @@ pub static stablehlo__quantization__CalibrationOptions__CalibrationParameters: M
     ],
     &[],
 );
-pub static stablehlo__quantization__CustomQuantizationMethod: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.CustomQuantizationMethod", (18, 6), Cell::of::<crate::stablehlo::quantization::CustomQuantizationMethod>,
+pub static stablehlo__quantization__CustomQuantizationMethod: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::CustomQuantizationMethod>(
+    "stablehlo.quantization.CustomQuantizationMethod", (18, 6),
     &[
         FieldInfo::new(["quantization_component_spec", "quantizationComponentSpec"], (1, 0, 0), Shape::Repeated, Kind::Message(&stablehlo__quantization__QuantizationComponentSpec)),
     ],
     &[],
 );
-pub static stablehlo__quantization__DebuggerConfig: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.DebuggerConfig", (19, 5), Cell::of::<crate::stablehlo::quantization::DebuggerConfig>,
+pub static stablehlo__quantization__DebuggerConfig: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::DebuggerConfig>(
+    "stablehlo.quantization.DebuggerConfig", (19, 5),
     &[
         FieldInfo::new(["debugger_type", "debuggerType"], (1, 0, 0), Shape::Plain, Kind::Enum(&stablehlo__quantization__DebuggerConfig__DebuggerType)),
         FieldInfo::new(["unquantized_dump_model_path", "unquantizedDumpModelPath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -1619,22 +1619,22 @@ pub static stablehlo__quantization__DebuggerConfig: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static stablehlo__quantization__FunctionNameMatcherSpec: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.FunctionNameMatcherSpec", (20, 5), Cell::of::<crate::stablehlo::quantization::FunctionNameMatcherSpec>,
+pub static stablehlo__quantization__FunctionNameMatcherSpec: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::FunctionNameMatcherSpec>(
+    "stablehlo.quantization.FunctionNameMatcherSpec", (20, 5),
     &[
         FieldInfo::new(["regex", "regex"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static stablehlo__quantization__MatcherSpec: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.MatcherSpec", (21, 5), Cell::of::<crate::stablehlo::quantization::MatcherSpec>,
+pub static stablehlo__quantization__MatcherSpec: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::MatcherSpec>(
+    "stablehlo.quantization.MatcherSpec", (21, 5),
     &[
         FieldInfo::new(["function_name", "functionName"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__FunctionNameMatcherSpec)),
     ],
     &[],
 );
-pub static stablehlo__quantization__Method: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.Method", (22, 5), Cell::of::<crate::stablehlo::quantization::Method>,
+pub static stablehlo__quantization__Method: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::Method>(
+    "stablehlo.quantization.Method", (22, 5),
     &[
         FieldInfo::new(["no_quantization", "noQuantization"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__NoQuantization)).in_oneof(0),
         FieldInfo::new(["static_range_ptq", "staticRangePtq"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__StaticRangePtq)).in_oneof(0),
@@ -1642,42 +1642,42 @@ pub static stablehlo__quantization__Method: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "method", slots: &[0, 1, 2] },],
 );
-pub static stablehlo__quantization__NoQuantization: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.NoQuantization", (23, 5), Cell::of::<crate::stablehlo::quantization::NoQuantization>,
+pub static stablehlo__quantization__NoQuantization: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::NoQuantization>(
+    "stablehlo.quantization.NoQuantization", (23, 5),
     &[
     ],
     &[],
 );
-pub static stablehlo__quantization__PerTensor: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.PerTensor", (24, 5), Cell::of::<crate::stablehlo::quantization::PerTensor>,
+pub static stablehlo__quantization__PerTensor: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::PerTensor>(
+    "stablehlo.quantization.PerTensor", (24, 5),
     &[
     ],
     &[],
 );
-pub static stablehlo__quantization__PipelineConfig: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.PipelineConfig", (25, 5), Cell::of::<crate::stablehlo::quantization::PipelineConfig>,
+pub static stablehlo__quantization__PipelineConfig: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::PipelineConfig>(
+    "stablehlo.quantization.PipelineConfig", (25, 5),
     &[
         FieldInfo::new(["unpack_quantized_types", "unpackQuantizedTypes"], (1, 0, 0), Shape::Optional, Kind::Bool).in_oneof(0),
         FieldInfo::new(["merge_fusion_with_dequantize", "mergeFusionWithDequantize"], (2, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[OneofInfo { name: "_unpack_quantized_types", slots: &[0] },],
 );
-pub static stablehlo__quantization__PresetQuantizationMethod: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.PresetQuantizationMethod", (26, 6), Cell::of::<crate::stablehlo::quantization::PresetQuantizationMethod>,
+pub static stablehlo__quantization__PresetQuantizationMethod: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::PresetQuantizationMethod>(
+    "stablehlo.quantization.PresetQuantizationMethod", (26, 6),
     &[
         FieldInfo::new(["preset_method", "presetMethod"], (1, 0, 0), Shape::Plain, Kind::Enum(&stablehlo__quantization__PresetQuantizationMethod__PresetMethod)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizableUnit: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizableUnit", (27, 5), Cell::of::<crate::stablehlo::quantization::QuantizableUnit>,
+pub static stablehlo__quantization__QuantizableUnit: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizableUnit>(
+    "stablehlo.quantization.QuantizableUnit", (27, 5),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationComponentSpec: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationComponentSpec", (28, 6), Cell::of::<crate::stablehlo::quantization::QuantizationComponentSpec>,
+pub static stablehlo__quantization__QuantizationComponentSpec: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationComponentSpec>(
+    "stablehlo.quantization.QuantizationComponentSpec", (28, 6),
     &[
         FieldInfo::new(["quantization_component", "quantizationComponent"], (1, 0, 0), Shape::Plain, Kind::Enum(&stablehlo__quantization__QuantizationComponentSpec__QuantizationComponent)),
         FieldInfo::new(["bit_width", "bitWidth"], (2, 1, 1), Shape::Plain, Kind::Enum(&stablehlo__quantization__QuantizationComponentSpec__BitWidth)),
@@ -1688,8 +1688,8 @@ pub static stablehlo__quantization__QuantizationComponentSpec: MessageInfo = Mes
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationConfig: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationConfig", (29, 5), Cell::of::<crate::stablehlo::quantization::QuantizationConfig>,
+pub static stablehlo__quantization__QuantizationConfig: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationConfig>(
+    "stablehlo.quantization.QuantizationConfig", (29, 5),
     &[
         FieldInfo::new(["static_range_ptq_preset", "staticRangePtqPreset"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__StaticRangePtqPreset)).in_oneof(0),
         FieldInfo::new(["tf_saved_model", "tfSavedModel"], (2, 1, 2), Shape::Optional, Kind::Message(&stablehlo__quantization__TfSavedModelConfig)),
@@ -1702,91 +1702,91 @@ pub static stablehlo__quantization__QuantizationConfig: MessageInfo = MessageInf
     ],
     &[OneofInfo { name: "preset", slots: &[0, 6] },OneofInfo { name: "_report_file_path", slots: &[7] },],
 );
-pub static stablehlo__quantization__QuantizationMethod: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationMethod", (30, 6), Cell::of::<crate::stablehlo::quantization::QuantizationMethod>,
+pub static stablehlo__quantization__QuantizationMethod: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationMethod>(
+    "stablehlo.quantization.QuantizationMethod", (30, 6),
     &[
         FieldInfo::new(["preset_quantization_method", "presetQuantizationMethod"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__PresetQuantizationMethod)).in_oneof(0),
         FieldInfo::new(["custom_quantization_method", "customQuantizationMethod"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__CustomQuantizationMethod)).in_oneof(0),
     ],
     &[OneofInfo { name: "quantization_method", slots: &[0, 1] },],
 );
-pub static stablehlo__quantization__QuantizationOptions: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationOptions", (31, 6), Cell::of::<crate::stablehlo::quantization::QuantizationOptions>,
+pub static stablehlo__quantization__QuantizationOptions: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationOptions>(
+    "stablehlo.quantization.QuantizationOptions", (31, 6),
     &[
         FieldInfo::new(["quantization_method", "quantizationMethod"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__QuantizationMethod)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationResult: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationResult", (32, 5), Cell::of::<crate::stablehlo::quantization::QuantizationResult>,
+pub static stablehlo__quantization__QuantizationResult: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationResult>(
+    "stablehlo.quantization.QuantizationResult", (32, 5),
     &[
         FieldInfo::new(["quantizable_unit", "quantizableUnit"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__QuantizableUnit)),
         FieldInfo::new(["method", "method"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__Method)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationResults: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationResults", (33, 5), Cell::of::<crate::stablehlo::quantization::QuantizationResults>,
+pub static stablehlo__quantization__QuantizationResults: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationResults>(
+    "stablehlo.quantization.QuantizationResults", (33, 5),
     &[
         FieldInfo::new(["results", "results"], (1, 0, 0), Shape::Repeated, Kind::Message(&stablehlo__quantization__QuantizationResult)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationSpec: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationSpec", (34, 5), Cell::of::<crate::stablehlo::quantization::QuantizationSpec>,
+pub static stablehlo__quantization__QuantizationSpec: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationSpec>(
+    "stablehlo.quantization.QuantizationSpec", (34, 5),
     &[
         FieldInfo::new(["matcher", "matcher"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__MatcherSpec)),
         FieldInfo::new(["method", "method"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__Method)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizationSpecs: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizationSpecs", (35, 5), Cell::of::<crate::stablehlo::quantization::QuantizationSpecs>,
+pub static stablehlo__quantization__QuantizationSpecs: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizationSpecs>(
+    "stablehlo.quantization.QuantizationSpecs", (35, 5),
     &[
         FieldInfo::new(["specs", "specs"], (1, 0, 0), Shape::Repeated, Kind::Message(&stablehlo__quantization__QuantizationSpec)),
     ],
     &[],
 );
-pub static stablehlo__quantization__QuantizedDimension: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizedDimension", (36, 5), Cell::of::<crate::stablehlo::quantization::QuantizedDimension>,
+pub static stablehlo__quantization__QuantizedDimension: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizedDimension>(
+    "stablehlo.quantization.QuantizedDimension", (36, 5),
     &[
         FieldInfo::new(["dimension", "dimension"], (1, 0, 0), Shape::Optional, Kind::Int32).in_oneof(0),
     ],
     &[OneofInfo { name: "_dimension", slots: &[0] },],
 );
-pub static stablehlo__quantization__QuantizedType: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.QuantizedType", (37, 5), Cell::of::<crate::stablehlo::quantization::QuantizedType>,
+pub static stablehlo__quantization__QuantizedType: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::QuantizedType>(
+    "stablehlo.quantization.QuantizedType", (37, 5),
     &[
         FieldInfo::new(["dimension_specs", "dimensionSpecs"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__QuantizedDimension)).in_oneof(0),
         FieldInfo::new(["per_tensor", "perTensor"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__PerTensor)).in_oneof(0),
     ],
     &[OneofInfo { name: "type", slots: &[0, 1] },],
 );
-pub static stablehlo__quantization__RepresentativeDatasetConfig: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.RepresentativeDatasetConfig", (38, 5), Cell::of::<crate::stablehlo::quantization::RepresentativeDatasetConfig>,
+pub static stablehlo__quantization__RepresentativeDatasetConfig: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::RepresentativeDatasetConfig>(
+    "stablehlo.quantization.RepresentativeDatasetConfig", (38, 5),
     &[
         FieldInfo::new(["tf_record", "tfRecord"], (1, 0, 0), Shape::Optional, Kind::Message(&stablehlo__quantization__TfRecordFile)).in_oneof(0),
         FieldInfo::new(["signature_key", "signatureKey"], (2, 1, 1), Shape::Optional, Kind::String).in_oneof(1),
     ],
     &[OneofInfo { name: "file", slots: &[0] },OneofInfo { name: "_signature_key", slots: &[1] },],
 );
-pub static stablehlo__quantization__StaticRangePtq: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.StaticRangePtq", (39, 5), Cell::of::<crate::stablehlo::quantization::StaticRangePtq>,
+pub static stablehlo__quantization__StaticRangePtq: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::StaticRangePtq>(
+    "stablehlo.quantization.StaticRangePtq", (39, 5),
     &[
         FieldInfo::new(["input_quantized_types", "inputQuantizedTypes"], (1, 0, 0), Shape::Map, Kind::Message(&stablehlo__quantization__StaticRangePtq__InputQuantizedTypesEntry)),
     ],
     &[],
 );
-pub static stablehlo__quantization__StaticRangePtq__InputQuantizedTypesEntry: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.StaticRangePtq.InputQuantizedTypesEntry", (40, 5), Cell::of::<crate::stablehlo::quantization::static_range_ptq::InputQuantizedTypesEntry>,
+pub static stablehlo__quantization__StaticRangePtq__InputQuantizedTypesEntry: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::static_range_ptq::InputQuantizedTypesEntry>(
+    "stablehlo.quantization.StaticRangePtq.InputQuantizedTypesEntry", (40, 5),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__QuantizedType)),
     ],
     &[],
 );
-pub static stablehlo__quantization__StaticRangePtqPreset: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.StaticRangePtqPreset", (41, 5), Cell::of::<crate::stablehlo::quantization::StaticRangePtqPreset>,
+pub static stablehlo__quantization__StaticRangePtqPreset: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::StaticRangePtqPreset>(
+    "stablehlo.quantization.StaticRangePtqPreset", (41, 5),
     &[
         FieldInfo::new(["representative_datasets", "representativeDatasets"], (1, 0, 0), Shape::Repeated, Kind::Message(&stablehlo__quantization__RepresentativeDatasetConfig)),
         FieldInfo::new(["enable_per_channel_quantized_weight", "enablePerChannelQuantizedWeight"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -1794,43 +1794,43 @@ pub static stablehlo__quantization__StaticRangePtqPreset: MessageInfo = MessageI
     ],
     &[],
 );
-pub static stablehlo__quantization__TfRecordFile: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.TfRecordFile", (42, 5), Cell::of::<crate::stablehlo::quantization::TfRecordFile>,
+pub static stablehlo__quantization__TfRecordFile: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::TfRecordFile>(
+    "stablehlo.quantization.TfRecordFile", (42, 5),
     &[
         FieldInfo::new(["path", "path"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static stablehlo__quantization__TfSavedModelConfig: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.TfSavedModelConfig", (43, 5), Cell::of::<crate::stablehlo::quantization::TfSavedModelConfig>,
+pub static stablehlo__quantization__TfSavedModelConfig: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::TfSavedModelConfig>(
+    "stablehlo.quantization.TfSavedModelConfig", (43, 5),
     &[
         FieldInfo::new(["tags", "tags"], (1, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static stablehlo__quantization__WeightOnlyPtq: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.WeightOnlyPtq", (44, 5), Cell::of::<crate::stablehlo::quantization::WeightOnlyPtq>,
+pub static stablehlo__quantization__WeightOnlyPtq: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::WeightOnlyPtq>(
+    "stablehlo.quantization.WeightOnlyPtq", (44, 5),
     &[
         FieldInfo::new(["input_quantized_types", "inputQuantizedTypes"], (1, 0, 0), Shape::Map, Kind::Message(&stablehlo__quantization__WeightOnlyPtq__InputQuantizedTypesEntry)),
     ],
     &[],
 );
-pub static stablehlo__quantization__WeightOnlyPtq__InputQuantizedTypesEntry: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.WeightOnlyPtq.InputQuantizedTypesEntry", (45, 5), Cell::of::<crate::stablehlo::quantization::weight_only_ptq::InputQuantizedTypesEntry>,
+pub static stablehlo__quantization__WeightOnlyPtq__InputQuantizedTypesEntry: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::weight_only_ptq::InputQuantizedTypesEntry>(
+    "stablehlo.quantization.WeightOnlyPtq.InputQuantizedTypesEntry", (45, 5),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&stablehlo__quantization__QuantizedType)),
     ],
     &[],
 );
-pub static stablehlo__quantization__WeightOnlyPtqPreset: MessageInfo = MessageInfo::new(
-    "stablehlo.quantization.WeightOnlyPtqPreset", (46, 5), Cell::of::<crate::stablehlo::quantization::WeightOnlyPtqPreset>,
+pub static stablehlo__quantization__WeightOnlyPtqPreset: MessageInfo = MessageInfo::new::<crate::stablehlo::quantization::WeightOnlyPtqPreset>(
+    "stablehlo.quantization.WeightOnlyPtqPreset", (46, 5),
     &[
     ],
     &[],
 );
-pub static stream_executor__dnn__AlgorithmConfigProto: MessageInfo = MessageInfo::new(
-    "stream_executor.dnn.AlgorithmConfigProto", (47, 164), Cell::of::<crate::stream_executor::dnn::AlgorithmConfigProto>,
+pub static stream_executor__dnn__AlgorithmConfigProto: MessageInfo = MessageInfo::new::<crate::stream_executor::dnn::AlgorithmConfigProto>(
+    "stream_executor.dnn.AlgorithmConfigProto", (47, 164),
     &[
         FieldInfo::new(["algorithm", "algorithm"], (1, 0, 0), Shape::Optional, Kind::Message(&stream_executor__dnn__AlgorithmProto)).in_oneof(0),
         FieldInfo::new(["algorithm_no_scratch", "algorithmNoScratch"], (2, 1, 1), Shape::Optional, Kind::Message(&stream_executor__dnn__AlgorithmProto)).in_oneof(1),
@@ -1838,8 +1838,8 @@ pub static stream_executor__dnn__AlgorithmConfigProto: MessageInfo = MessageInfo
     ],
     &[OneofInfo { name: "optional_algorithm", slots: &[0] },OneofInfo { name: "optional_algorithm_no_scratch", slots: &[1] },OneofInfo { name: "optional_scratch_size", slots: &[2] },],
 );
-pub static stream_executor__dnn__AlgorithmProto: MessageInfo = MessageInfo::new(
-    "stream_executor.dnn.AlgorithmProto", (48, 164), Cell::of::<crate::stream_executor::dnn::AlgorithmProto>,
+pub static stream_executor__dnn__AlgorithmProto: MessageInfo = MessageInfo::new::<crate::stream_executor::dnn::AlgorithmProto>(
+    "stream_executor.dnn.AlgorithmProto", (48, 164),
     &[
         FieldInfo::new(["algo_id", "algoId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["math_type", "mathType"], (2, 1, 1), Shape::Plain, Kind::Enum(&stream_executor__dnn__AlgorithmProto__MathType)),
@@ -1849,16 +1849,16 @@ pub static stream_executor__dnn__AlgorithmProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static stream_executor__dnn__AlgorithmProto__TuningKnobsEntry: MessageInfo = MessageInfo::new(
-    "stream_executor.dnn.AlgorithmProto.TuningKnobsEntry", (49, 164), Cell::of::<crate::stream_executor::dnn::algorithm_proto::TuningKnobsEntry>,
+pub static stream_executor__dnn__AlgorithmProto__TuningKnobsEntry: MessageInfo = MessageInfo::new::<crate::stream_executor::dnn::algorithm_proto::TuningKnobsEntry>(
+    "stream_executor.dnn.AlgorithmProto.TuningKnobsEntry", (49, 164),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static stream_executor__dnn__ConvolutionDescriptorProto: MessageInfo = MessageInfo::new(
-    "stream_executor.dnn.ConvolutionDescriptorProto", (50, 164), Cell::of::<crate::stream_executor::dnn::ConvolutionDescriptorProto>,
+pub static stream_executor__dnn__ConvolutionDescriptorProto: MessageInfo = MessageInfo::new::<crate::stream_executor::dnn::ConvolutionDescriptorProto>(
+    "stream_executor.dnn.ConvolutionDescriptorProto", (50, 164),
     &[
         FieldInfo::new(["paddings", "paddings"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["strides", "strides"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -1870,8 +1870,8 @@ pub static stream_executor__dnn__ConvolutionDescriptorProto: MessageInfo = Messa
     ],
     &[],
 );
-pub static stream_executor__dnn__TensorDescriptorProto: MessageInfo = MessageInfo::new(
-    "stream_executor.dnn.TensorDescriptorProto", (51, 164), Cell::of::<crate::stream_executor::dnn::TensorDescriptorProto>,
+pub static stream_executor__dnn__TensorDescriptorProto: MessageInfo = MessageInfo::new::<crate::stream_executor::dnn::TensorDescriptorProto>(
+    "stream_executor.dnn.TensorDescriptorProto", (51, 164),
     &[
         FieldInfo::new(["dimensions", "dimensions"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["data_type", "dataType"], (2, 1, 1), Shape::Plain, Kind::Enum(&stream_executor__dnn__DataType)),
@@ -1880,8 +1880,8 @@ pub static stream_executor__dnn__TensorDescriptorProto: MessageInfo = MessageInf
     ],
     &[OneofInfo { name: "layout_oneof", slots: &[2, 3] },],
 );
-pub static tensorboard__AudioPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.AudioPluginData", (52, 151), Cell::of::<crate::tensorboard::AudioPluginData>,
+pub static tensorboard__AudioPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::AudioPluginData>(
+    "tensorboard.AudioPluginData", (52, 151),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["encoding", "encoding"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorboard__AudioPluginData__Encoding)),
@@ -1889,8 +1889,8 @@ pub static tensorboard__AudioPluginData: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__Category: MessageInfo = MessageInfo::new(
-    "tensorboard.Category", (53, 152), Cell::of::<crate::tensorboard::Category>,
+pub static tensorboard__Category: MessageInfo = MessageInfo::new::<crate::tensorboard::Category>(
+    "tensorboard.Category", (53, 152),
     &[
         FieldInfo::new(["title", "title"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["chart", "chart"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorboard__Chart)),
@@ -1898,8 +1898,8 @@ pub static tensorboard__Category: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__Chart: MessageInfo = MessageInfo::new(
-    "tensorboard.Chart", (54, 152), Cell::of::<crate::tensorboard::Chart>,
+pub static tensorboard__Chart: MessageInfo = MessageInfo::new::<crate::tensorboard::Chart>(
+    "tensorboard.Chart", (54, 152),
     &[
         FieldInfo::new(["title", "title"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["multiline", "multiline"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorboard__MultilineChartContent)).in_oneof(0),
@@ -1907,38 +1907,38 @@ pub static tensorboard__Chart: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "content", slots: &[1, 2] },],
 );
-pub static tensorboard__HistogramPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.HistogramPluginData", (55, 153), Cell::of::<crate::tensorboard::HistogramPluginData>,
+pub static tensorboard__HistogramPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::HistogramPluginData>(
+    "tensorboard.HistogramPluginData", (55, 153),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorboard__ImagePluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.ImagePluginData", (56, 158), Cell::of::<crate::tensorboard::ImagePluginData>,
+pub static tensorboard__ImagePluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::ImagePluginData>(
+    "tensorboard.ImagePluginData", (56, 158),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["converted_to_tensor", "convertedToTensor"], (2, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static tensorboard__Layout: MessageInfo = MessageInfo::new(
-    "tensorboard.Layout", (57, 152), Cell::of::<crate::tensorboard::Layout>,
+pub static tensorboard__Layout: MessageInfo = MessageInfo::new::<crate::tensorboard::Layout>(
+    "tensorboard.Layout", (57, 152),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["category", "category"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorboard__Category)),
     ],
     &[],
 );
-pub static tensorboard__MarginChartContent: MessageInfo = MessageInfo::new(
-    "tensorboard.MarginChartContent", (58, 152), Cell::of::<crate::tensorboard::MarginChartContent>,
+pub static tensorboard__MarginChartContent: MessageInfo = MessageInfo::new::<crate::tensorboard::MarginChartContent>(
+    "tensorboard.MarginChartContent", (58, 152),
     &[
         FieldInfo::new(["series", "series"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorboard__MarginChartContent__Series)),
     ],
     &[],
 );
-pub static tensorboard__MarginChartContent__Series: MessageInfo = MessageInfo::new(
-    "tensorboard.MarginChartContent.Series", (59, 152), Cell::of::<crate::tensorboard::margin_chart_content::Series>,
+pub static tensorboard__MarginChartContent__Series: MessageInfo = MessageInfo::new::<crate::tensorboard::margin_chart_content::Series>(
+    "tensorboard.MarginChartContent.Series", (59, 152),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["lower", "lower"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -1946,37 +1946,37 @@ pub static tensorboard__MarginChartContent__Series: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorboard__MultilineChartContent: MessageInfo = MessageInfo::new(
-    "tensorboard.MultilineChartContent", (60, 152), Cell::of::<crate::tensorboard::MultilineChartContent>,
+pub static tensorboard__MultilineChartContent: MessageInfo = MessageInfo::new::<crate::tensorboard::MultilineChartContent>(
+    "tensorboard.MultilineChartContent", (60, 152),
     &[
         FieldInfo::new(["tag", "tag"], (1, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorboard__PrCurvePluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.PrCurvePluginData", (61, 160), Cell::of::<crate::tensorboard::PrCurvePluginData>,
+pub static tensorboard__PrCurvePluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::PrCurvePluginData>(
+    "tensorboard.PrCurvePluginData", (61, 160),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["num_thresholds", "numThresholds"], (2, 1, 1), Shape::Plain, Kind::Uint32),
     ],
     &[],
 );
-pub static tensorboard__ScalarPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.ScalarPluginData", (62, 162), Cell::of::<crate::tensorboard::ScalarPluginData>,
+pub static tensorboard__ScalarPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::ScalarPluginData>(
+    "tensorboard.ScalarPluginData", (62, 162),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorboard__TextPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.TextPluginData", (63, 163), Cell::of::<crate::tensorboard::TextPluginData>,
+pub static tensorboard__TextPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::TextPluginData>(
+    "tensorboard.TextPluginData", (63, 163),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorboard__hparams__ColParams: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.ColParams", (64, 155), Cell::of::<crate::tensorboard::hparams::ColParams>,
+pub static tensorboard__hparams__ColParams: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::ColParams>(
+    "tensorboard.hparams.ColParams", (64, 155),
     &[
         FieldInfo::new(["metric", "metric"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorboard__hparams__MetricName)).in_oneof(0),
         FieldInfo::new(["hparam", "hparam"], (2, 1, 1), Shape::Optional, Kind::String).in_oneof(0),
@@ -1990,8 +1990,8 @@ pub static tensorboard__hparams__ColParams: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "name", slots: &[0, 1] },OneofInfo { name: "filter", slots: &[4, 5, 6] },OneofInfo { name: "_include_in_result", slots: &[8] },],
 );
-pub static tensorboard__hparams__Experiment: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.Experiment", (65, 155), Cell::of::<crate::tensorboard::hparams::Experiment>,
+pub static tensorboard__hparams__Experiment: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::Experiment>(
+    "tensorboard.hparams.Experiment", (65, 155),
     &[
         FieldInfo::new(["description", "description"], (1, 0, 1), Shape::Plain, Kind::String),
         FieldInfo::new(["user", "user"], (2, 1, 2), Shape::Plain, Kind::String),
@@ -2002,8 +2002,8 @@ pub static tensorboard__hparams__Experiment: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__hparams__GetExperimentRequest: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.GetExperimentRequest", (66, 155), Cell::of::<crate::tensorboard::hparams::GetExperimentRequest>,
+pub static tensorboard__hparams__GetExperimentRequest: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::GetExperimentRequest>(
+    "tensorboard.hparams.GetExperimentRequest", (66, 155),
     &[
         FieldInfo::new(["experiment_name", "experimentName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["include_metrics", "includeMetrics"], (2, 1, 1), Shape::Optional, Kind::Bool).in_oneof(0),
@@ -2011,8 +2011,8 @@ pub static tensorboard__hparams__GetExperimentRequest: MessageInfo = MessageInfo
     ],
     &[OneofInfo { name: "_include_metrics", slots: &[1] },OneofInfo { name: "_hparams_limit", slots: &[2] },],
 );
-pub static tensorboard__hparams__HParamInfo: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.HParamInfo", (67, 155), Cell::of::<crate::tensorboard::hparams::HParamInfo>,
+pub static tensorboard__hparams__HParamInfo: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::HParamInfo>(
+    "tensorboard.hparams.HParamInfo", (67, 155),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["display_name", "displayName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2024,30 +2024,30 @@ pub static tensorboard__hparams__HParamInfo: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "domain", slots: &[4, 5] },],
 );
-pub static tensorboard__hparams__HParamInfosList: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.HParamInfosList", (68, 156), Cell::of::<crate::tensorboard::hparams::HParamInfosList>,
+pub static tensorboard__hparams__HParamInfosList: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::HParamInfosList>(
+    "tensorboard.hparams.HParamInfosList", (68, 156),
     &[
         FieldInfo::new(["hparam_infos", "hparamInfos"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorboard__hparams__HParamInfo)),
     ],
     &[],
 );
-pub static tensorboard__hparams__HParams: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.HParams", (69, 156), Cell::of::<crate::tensorboard::hparams::HParams>,
+pub static tensorboard__hparams__HParams: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::HParams>(
+    "tensorboard.hparams.HParams", (69, 156),
     &[
         FieldInfo::new(["hparams", "hparams"], (1, 0, 0), Shape::Map, Kind::Message(&tensorboard__hparams__HParams__HparamsEntry)),
     ],
     &[],
 );
-pub static tensorboard__hparams__HParams__HparamsEntry: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.HParams.HparamsEntry", (70, 156), Cell::of::<crate::tensorboard::hparams::h_params::HparamsEntry>,
+pub static tensorboard__hparams__HParams__HparamsEntry: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::h_params::HparamsEntry>(
+    "tensorboard.hparams.HParams.HparamsEntry", (70, 156),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Value)),
     ],
     &[],
 );
-pub static tensorboard__hparams__HParamsPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.HParamsPluginData", (71, 157), Cell::of::<crate::tensorboard::hparams::HParamsPluginData>,
+pub static tensorboard__hparams__HParamsPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::HParamsPluginData>(
+    "tensorboard.hparams.HParamsPluginData", (71, 157),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["experiment", "experiment"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorboard__hparams__Experiment)).in_oneof(0),
@@ -2056,16 +2056,16 @@ pub static tensorboard__hparams__HParamsPluginData: MessageInfo = MessageInfo::n
     ],
     &[OneofInfo { name: "data", slots: &[1, 2, 3] },],
 );
-pub static tensorboard__hparams__Interval: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.Interval", (72, 155), Cell::of::<crate::tensorboard::hparams::Interval>,
+pub static tensorboard__hparams__Interval: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::Interval>(
+    "tensorboard.hparams.Interval", (72, 155),
     &[
         FieldInfo::new(["min_value", "minValue"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["max_value", "maxValue"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static tensorboard__hparams__ListMetricEvalsRequest: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.ListMetricEvalsRequest", (73, 155), Cell::of::<crate::tensorboard::hparams::ListMetricEvalsRequest>,
+pub static tensorboard__hparams__ListMetricEvalsRequest: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::ListMetricEvalsRequest>(
+    "tensorboard.hparams.ListMetricEvalsRequest", (73, 155),
     &[
         FieldInfo::new(["session_name", "sessionName"], (1, 0, 1), Shape::Plain, Kind::String),
         FieldInfo::new(["metric_name", "metricName"], (2, 1, 2), Shape::Optional, Kind::Message(&tensorboard__hparams__MetricName)),
@@ -2073,8 +2073,8 @@ pub static tensorboard__hparams__ListMetricEvalsRequest: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static tensorboard__hparams__ListSessionGroupsRequest: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.ListSessionGroupsRequest", (74, 155), Cell::of::<crate::tensorboard::hparams::ListSessionGroupsRequest>,
+pub static tensorboard__hparams__ListSessionGroupsRequest: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::ListSessionGroupsRequest>(
+    "tensorboard.hparams.ListSessionGroupsRequest", (74, 155),
     &[
         FieldInfo::new(["col_params", "colParams"], (1, 0, 2), Shape::Repeated, Kind::Message(&tensorboard__hparams__ColParams)),
         FieldInfo::new(["aggregation_type", "aggregationType"], (2, 1, 3), Shape::Plain, Kind::Enum(&tensorboard__hparams__AggregationType)),
@@ -2087,16 +2087,16 @@ pub static tensorboard__hparams__ListSessionGroupsRequest: MessageInfo = Message
     ],
     &[OneofInfo { name: "_include_metrics", slots: &[7] },],
 );
-pub static tensorboard__hparams__ListSessionGroupsResponse: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.ListSessionGroupsResponse", (75, 155), Cell::of::<crate::tensorboard::hparams::ListSessionGroupsResponse>,
+pub static tensorboard__hparams__ListSessionGroupsResponse: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::ListSessionGroupsResponse>(
+    "tensorboard.hparams.ListSessionGroupsResponse", (75, 155),
     &[
         FieldInfo::new(["session_groups", "sessionGroups"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorboard__hparams__SessionGroup)),
         FieldInfo::new(["total_size", "totalSize"], (3, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorboard__hparams__MetricInfo: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.MetricInfo", (76, 155), Cell::of::<crate::tensorboard::hparams::MetricInfo>,
+pub static tensorboard__hparams__MetricInfo: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::MetricInfo>(
+    "tensorboard.hparams.MetricInfo", (76, 155),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorboard__hparams__MetricName)),
         FieldInfo::new(["display_name", "displayName"], (3, 1, 1), Shape::Plain, Kind::String),
@@ -2105,23 +2105,23 @@ pub static tensorboard__hparams__MetricInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__hparams__MetricInfosList: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.MetricInfosList", (77, 156), Cell::of::<crate::tensorboard::hparams::MetricInfosList>,
+pub static tensorboard__hparams__MetricInfosList: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::MetricInfosList>(
+    "tensorboard.hparams.MetricInfosList", (77, 156),
     &[
         FieldInfo::new(["metric_infos", "metricInfos"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorboard__hparams__MetricInfo)),
     ],
     &[],
 );
-pub static tensorboard__hparams__MetricName: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.MetricName", (78, 155), Cell::of::<crate::tensorboard::hparams::MetricName>,
+pub static tensorboard__hparams__MetricName: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::MetricName>(
+    "tensorboard.hparams.MetricName", (78, 155),
     &[
         FieldInfo::new(["group", "group"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["tag", "tag"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorboard__hparams__MetricValue: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.MetricValue", (79, 155), Cell::of::<crate::tensorboard::hparams::MetricValue>,
+pub static tensorboard__hparams__MetricValue: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::MetricValue>(
+    "tensorboard.hparams.MetricValue", (79, 155),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorboard__hparams__MetricName)),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -2130,8 +2130,8 @@ pub static tensorboard__hparams__MetricValue: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__hparams__Session: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.Session", (80, 155), Cell::of::<crate::tensorboard::hparams::Session>,
+pub static tensorboard__hparams__Session: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::Session>(
+    "tensorboard.hparams.Session", (80, 155),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["start_time_secs", "startTimeSecs"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -2143,16 +2143,16 @@ pub static tensorboard__hparams__Session: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__hparams__SessionEndInfo: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.SessionEndInfo", (81, 157), Cell::of::<crate::tensorboard::hparams::SessionEndInfo>,
+pub static tensorboard__hparams__SessionEndInfo: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::SessionEndInfo>(
+    "tensorboard.hparams.SessionEndInfo", (81, 157),
     &[
         FieldInfo::new(["status", "status"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorboard__hparams__Status)),
         FieldInfo::new(["end_time_secs", "endTimeSecs"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static tensorboard__hparams__SessionGroup: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.SessionGroup", (82, 155), Cell::of::<crate::tensorboard::hparams::SessionGroup>,
+pub static tensorboard__hparams__SessionGroup: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::SessionGroup>(
+    "tensorboard.hparams.SessionGroup", (82, 155),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["hparams", "hparams"], (2, 1, 1), Shape::Map, Kind::Message(&tensorboard__hparams__SessionGroup__HparamsEntry)),
@@ -2162,16 +2162,16 @@ pub static tensorboard__hparams__SessionGroup: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__hparams__SessionGroup__HparamsEntry: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.SessionGroup.HparamsEntry", (83, 155), Cell::of::<crate::tensorboard::hparams::session_group::HparamsEntry>,
+pub static tensorboard__hparams__SessionGroup__HparamsEntry: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::session_group::HparamsEntry>(
+    "tensorboard.hparams.SessionGroup.HparamsEntry", (83, 155),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Value)),
     ],
     &[],
 );
-pub static tensorboard__hparams__SessionStartInfo: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.SessionStartInfo", (84, 157), Cell::of::<crate::tensorboard::hparams::SessionStartInfo>,
+pub static tensorboard__hparams__SessionStartInfo: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::SessionStartInfo>(
+    "tensorboard.hparams.SessionStartInfo", (84, 157),
     &[
         FieldInfo::new(["hparams", "hparams"], (1, 0, 0), Shape::Map, Kind::Message(&tensorboard__hparams__SessionStartInfo__HparamsEntry)),
         FieldInfo::new(["model_uri", "modelUri"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2181,16 +2181,16 @@ pub static tensorboard__hparams__SessionStartInfo: MessageInfo = MessageInfo::ne
     ],
     &[],
 );
-pub static tensorboard__hparams__SessionStartInfo__HparamsEntry: MessageInfo = MessageInfo::new(
-    "tensorboard.hparams.SessionStartInfo.HparamsEntry", (85, 157), Cell::of::<crate::tensorboard::hparams::session_start_info::HparamsEntry>,
+pub static tensorboard__hparams__SessionStartInfo__HparamsEntry: MessageInfo = MessageInfo::new::<crate::tensorboard::hparams::session_start_info::HparamsEntry>(
+    "tensorboard.hparams.SessionStartInfo.HparamsEntry", (85, 157),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Value)),
     ],
     &[],
 );
-pub static tensorboard__mesh__MeshPluginData: MessageInfo = MessageInfo::new(
-    "tensorboard.mesh.MeshPluginData", (86, 159), Cell::of::<crate::tensorboard::mesh::MeshPluginData>,
+pub static tensorboard__mesh__MeshPluginData: MessageInfo = MessageInfo::new::<crate::tensorboard::mesh::MeshPluginData>(
+    "tensorboard.mesh.MeshPluginData", (86, 159),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2201,8 +2201,8 @@ pub static tensorboard__mesh__MeshPluginData: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorboard__projector__EmbeddingInfo: MessageInfo = MessageInfo::new(
-    "tensorboard.projector.EmbeddingInfo", (87, 161), Cell::of::<crate::tensorboard::projector::EmbeddingInfo>,
+pub static tensorboard__projector__EmbeddingInfo: MessageInfo = MessageInfo::new::<crate::tensorboard::projector::EmbeddingInfo>(
+    "tensorboard.projector.EmbeddingInfo", (87, 161),
     &[
         FieldInfo::new(["tensor_name", "tensorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["metadata_path", "metadataPath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2213,8 +2213,8 @@ pub static tensorboard__projector__EmbeddingInfo: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorboard__projector__ProjectorConfig: MessageInfo = MessageInfo::new(
-    "tensorboard.projector.ProjectorConfig", (88, 161), Cell::of::<crate::tensorboard::projector::ProjectorConfig>,
+pub static tensorboard__projector__ProjectorConfig: MessageInfo = MessageInfo::new::<crate::tensorboard::projector::ProjectorConfig>(
+    "tensorboard.projector.ProjectorConfig", (88, 161),
     &[
         FieldInfo::new(["model_checkpoint_path", "modelCheckpointPath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["embeddings", "embeddings"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorboard__projector__EmbeddingInfo)),
@@ -2222,16 +2222,16 @@ pub static tensorboard__projector__ProjectorConfig: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorboard__projector__SpriteMetadata: MessageInfo = MessageInfo::new(
-    "tensorboard.projector.SpriteMetadata", (89, 161), Cell::of::<crate::tensorboard::projector::SpriteMetadata>,
+pub static tensorboard__projector__SpriteMetadata: MessageInfo = MessageInfo::new::<crate::tensorboard::projector::SpriteMetadata>(
+    "tensorboard.projector.SpriteMetadata", (89, 161),
     &[
         FieldInfo::new(["image_path", "imagePath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["single_image_dim", "singleImageDim"], (2, 1, 1), Shape::Packed, Kind::Uint32),
     ],
     &[],
 );
-pub static tensorflow__AllocationDescription: MessageInfo = MessageInfo::new(
-    "tensorflow.AllocationDescription", (90, 44), Cell::of::<crate::tensorflow::AllocationDescription>,
+pub static tensorflow__AllocationDescription: MessageInfo = MessageInfo::new::<crate::tensorflow::AllocationDescription>(
+    "tensorflow.AllocationDescription", (90, 44),
     &[
         FieldInfo::new(["requested_bytes", "requestedBytes"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["allocated_bytes", "allocatedBytes"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2242,16 +2242,16 @@ pub static tensorflow__AllocationDescription: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__AllocationRecord: MessageInfo = MessageInfo::new(
-    "tensorflow.AllocationRecord", (91, 46), Cell::of::<crate::tensorflow::AllocationRecord>,
+pub static tensorflow__AllocationRecord: MessageInfo = MessageInfo::new::<crate::tensorflow::AllocationRecord>(
+    "tensorflow.AllocationRecord", (91, 46),
     &[
         FieldInfo::new(["alloc_micros", "allocMicros"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["alloc_bytes", "allocBytes"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__AllocatorMemoryUsed: MessageInfo = MessageInfo::new(
-    "tensorflow.AllocatorMemoryUsed", (92, 46), Cell::of::<crate::tensorflow::AllocatorMemoryUsed>,
+pub static tensorflow__AllocatorMemoryUsed: MessageInfo = MessageInfo::new::<crate::tensorflow::AllocatorMemoryUsed>(
+    "tensorflow.AllocatorMemoryUsed", (92, 46),
     &[
         FieldInfo::new(["allocator_name", "allocatorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["total_bytes", "totalBytes"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2262,8 +2262,8 @@ pub static tensorflow__AllocatorMemoryUsed: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ApiDef: MessageInfo = MessageInfo::new(
-    "tensorflow.ApiDef", (93, 56), Cell::of::<crate::tensorflow::ApiDef>,
+pub static tensorflow__ApiDef: MessageInfo = MessageInfo::new::<crate::tensorflow::ApiDef>(
+    "tensorflow.ApiDef", (93, 56),
     &[
         FieldInfo::new(["graph_op_name", "graphOpName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["visibility", "visibility"], (2, 1, 3), Shape::Plain, Kind::Enum(&tensorflow__ApiDef__Visibility)),
@@ -2281,8 +2281,8 @@ pub static tensorflow__ApiDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ApiDef__Arg: MessageInfo = MessageInfo::new(
-    "tensorflow.ApiDef.Arg", (94, 56), Cell::of::<crate::tensorflow::api_def::Arg>,
+pub static tensorflow__ApiDef__Arg: MessageInfo = MessageInfo::new::<crate::tensorflow::api_def::Arg>(
+    "tensorflow.ApiDef.Arg", (94, 56),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["rename_to", "renameTo"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2290,8 +2290,8 @@ pub static tensorflow__ApiDef__Arg: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ApiDef__Attr: MessageInfo = MessageInfo::new(
-    "tensorflow.ApiDef.Attr", (95, 56), Cell::of::<crate::tensorflow::api_def::Attr>,
+pub static tensorflow__ApiDef__Attr: MessageInfo = MessageInfo::new::<crate::tensorflow::api_def::Attr>(
+    "tensorflow.ApiDef.Attr", (95, 56),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["rename_to", "renameTo"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2300,8 +2300,8 @@ pub static tensorflow__ApiDef__Attr: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ApiDef__Endpoint: MessageInfo = MessageInfo::new(
-    "tensorflow.ApiDef.Endpoint", (96, 56), Cell::of::<crate::tensorflow::api_def::Endpoint>,
+pub static tensorflow__ApiDef__Endpoint: MessageInfo = MessageInfo::new::<crate::tensorflow::api_def::Endpoint>(
+    "tensorflow.ApiDef.Endpoint", (96, 56),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["deprecated", "deprecated"], (3, 1, 1), Shape::Plain, Kind::Bool),
@@ -2309,23 +2309,23 @@ pub static tensorflow__ApiDef__Endpoint: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ApiDefs: MessageInfo = MessageInfo::new(
-    "tensorflow.ApiDefs", (97, 56), Cell::of::<crate::tensorflow::ApiDefs>,
+pub static tensorflow__ApiDefs: MessageInfo = MessageInfo::new::<crate::tensorflow::ApiDefs>(
+    "tensorflow.ApiDefs", (97, 56),
     &[
         FieldInfo::new(["op", "op"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__ApiDef)),
     ],
     &[],
 );
-pub static tensorflow__AssetFileDef: MessageInfo = MessageInfo::new(
-    "tensorflow.AssetFileDef", (98, 27), Cell::of::<crate::tensorflow::AssetFileDef>,
+pub static tensorflow__AssetFileDef: MessageInfo = MessageInfo::new::<crate::tensorflow::AssetFileDef>(
+    "tensorflow.AssetFileDef", (98, 27),
     &[
         FieldInfo::new(["tensor_info", "tensorInfo"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorInfo)),
         FieldInfo::new(["filename", "filename"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__AttrValue: MessageInfo = MessageInfo::new(
-    "tensorflow.AttrValue", (99, 12), Cell::of::<crate::tensorflow::AttrValue>,
+pub static tensorflow__AttrValue: MessageInfo = MessageInfo::new::<crate::tensorflow::AttrValue>(
+    "tensorflow.AttrValue", (99, 12),
     &[
         FieldInfo::new(["list", "list"], (1, 0, 7), Shape::Optional, Kind::Message(&tensorflow__AttrValue__ListValue)).in_oneof(0),
         FieldInfo::new(["s", "s"], (2, 1, 0), Shape::Optional, Kind::Bytes).in_oneof(0),
@@ -2340,8 +2340,8 @@ pub static tensorflow__AttrValue: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "value", slots: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9] },],
 );
-pub static tensorflow__AttrValue__ListValue: MessageInfo = MessageInfo::new(
-    "tensorflow.AttrValue.ListValue", (100, 12), Cell::of::<crate::tensorflow::attr_value::ListValue>,
+pub static tensorflow__AttrValue__ListValue: MessageInfo = MessageInfo::new::<crate::tensorflow::attr_value::ListValue>(
+    "tensorflow.AttrValue.ListValue", (100, 12),
     &[
         FieldInfo::new(["s", "s"], (2, 0, 0), Shape::Repeated, Kind::Bytes),
         FieldInfo::new(["i", "i"], (3, 1, 1), Shape::Packed, Kind::Int64),
@@ -2354,16 +2354,16 @@ pub static tensorflow__AttrValue__ListValue: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__AutoParallelOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.AutoParallelOptions", (101, 86), Cell::of::<crate::tensorflow::AutoParallelOptions>,
+pub static tensorflow__AutoParallelOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::AutoParallelOptions>(
+    "tensorflow.AutoParallelOptions", (101, 86),
     &[
         FieldInfo::new(["enable", "enable"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["num_replicas", "numReplicas"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__AvailableDeviceInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.AvailableDeviceInfo", (102, 43), Cell::of::<crate::tensorflow::AvailableDeviceInfo>,
+pub static tensorflow__AvailableDeviceInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::AvailableDeviceInfo>(
+    "tensorflow.AvailableDeviceInfo", (102, 43),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["type", "type"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2372,8 +2372,8 @@ pub static tensorflow__AvailableDeviceInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BatchingOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.BatchingOptions", (103, 88), Cell::of::<crate::tensorflow::BatchingOptions>,
+pub static tensorflow__BatchingOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::BatchingOptions>(
+    "tensorflow.BatchingOptions", (103, 88),
     &[
         FieldInfo::new(["num_batch_threads", "numBatchThreads"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["max_batch_size", "maxBatchSize"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -2390,15 +2390,15 @@ pub static tensorflow__BatchingOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BenchmarkEntries: MessageInfo = MessageInfo::new(
-    "tensorflow.BenchmarkEntries", (104, 43), Cell::of::<crate::tensorflow::BenchmarkEntries>,
+pub static tensorflow__BenchmarkEntries: MessageInfo = MessageInfo::new::<crate::tensorflow::BenchmarkEntries>(
+    "tensorflow.BenchmarkEntries", (104, 43),
     &[
         FieldInfo::new(["entry", "entry"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__BenchmarkEntry)),
     ],
     &[],
 );
-pub static tensorflow__BenchmarkEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.BenchmarkEntry", (105, 43), Cell::of::<crate::tensorflow::BenchmarkEntry>,
+pub static tensorflow__BenchmarkEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::BenchmarkEntry>(
+    "tensorflow.BenchmarkEntry", (105, 43),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["iters", "iters"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2410,16 +2410,16 @@ pub static tensorflow__BenchmarkEntry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BenchmarkEntry__ExtrasEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.BenchmarkEntry.ExtrasEntry", (106, 43), Cell::of::<crate::tensorflow::benchmark_entry::ExtrasEntry>,
+pub static tensorflow__BenchmarkEntry__ExtrasEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::benchmark_entry::ExtrasEntry>(
+    "tensorflow.BenchmarkEntry.ExtrasEntry", (106, 43),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__EntryValue)),
     ],
     &[],
 );
-pub static tensorflow__BinSummary: MessageInfo = MessageInfo::new(
-    "tensorflow.BinSummary", (107, 36), Cell::of::<crate::tensorflow::BinSummary>,
+pub static tensorflow__BinSummary: MessageInfo = MessageInfo::new::<crate::tensorflow::BinSummary>(
+    "tensorflow.BinSummary", (107, 36),
     &[
         FieldInfo::new(["bin", "bin"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["total_bytes_in_use", "totalBytesInUse"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2429,8 +2429,8 @@ pub static tensorflow__BinSummary: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BoundedTensorSpecProto: MessageInfo = MessageInfo::new(
-    "tensorflow.BoundedTensorSpecProto", (108, 22), Cell::of::<crate::tensorflow::BoundedTensorSpecProto>,
+pub static tensorflow__BoundedTensorSpecProto: MessageInfo = MessageInfo::new::<crate::tensorflow::BoundedTensorSpecProto>(
+    "tensorflow.BoundedTensorSpecProto", (108, 22),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -2440,8 +2440,8 @@ pub static tensorflow__BoundedTensorSpecProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BuildConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.BuildConfiguration", (109, 43), Cell::of::<crate::tensorflow::BuildConfiguration>,
+pub static tensorflow__BuildConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::BuildConfiguration>(
+    "tensorflow.BuildConfiguration", (109, 43),
     &[
         FieldInfo::new(["mode", "mode"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["cc_flags", "ccFlags"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -2449,8 +2449,8 @@ pub static tensorflow__BuildConfiguration: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BundleEntryProto: MessageInfo = MessageInfo::new(
-    "tensorflow.BundleEntryProto", (110, 103), Cell::of::<crate::tensorflow::BundleEntryProto>,
+pub static tensorflow__BundleEntryProto: MessageInfo = MessageInfo::new::<crate::tensorflow::BundleEntryProto>(
+    "tensorflow.BundleEntryProto", (110, 103),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -2462,8 +2462,8 @@ pub static tensorflow__BundleEntryProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BundleHeaderProto: MessageInfo = MessageInfo::new(
-    "tensorflow.BundleHeaderProto", (111, 103), Cell::of::<crate::tensorflow::BundleHeaderProto>,
+pub static tensorflow__BundleHeaderProto: MessageInfo = MessageInfo::new::<crate::tensorflow::BundleHeaderProto>(
+    "tensorflow.BundleHeaderProto", (111, 103),
     &[
         FieldInfo::new(["num_shards", "numShards"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["endianness", "endianness"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__BundleHeaderProto__Endianness)),
@@ -2471,15 +2471,15 @@ pub static tensorflow__BundleHeaderProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__BytesList: MessageInfo = MessageInfo::new(
-    "tensorflow.BytesList", (112, 54), Cell::of::<crate::tensorflow::BytesList>,
+pub static tensorflow__BytesList: MessageInfo = MessageInfo::new::<crate::tensorflow::BytesList>(
+    "tensorflow.BytesList", (112, 54),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Repeated, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__CPUInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.CPUInfo", (113, 43), Cell::of::<crate::tensorflow::CpuInfo>,
+pub static tensorflow__CPUInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::CpuInfo>(
+    "tensorflow.CPUInfo", (113, 43),
     &[
         FieldInfo::new(["num_cores", "numCores"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["num_cores_allowed", "numCoresAllowed"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2490,16 +2490,16 @@ pub static tensorflow__CPUInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__CPUInfo__CacheSizeEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.CPUInfo.CacheSizeEntry", (114, 43), Cell::of::<crate::tensorflow::cpu_info::CacheSizeEntry>,
+pub static tensorflow__CPUInfo__CacheSizeEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::cpu_info::CacheSizeEntry>(
+    "tensorflow.CPUInfo.CacheSizeEntry", (114, 43),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__CallTraceback: MessageInfo = MessageInfo::new(
-    "tensorflow.CallTraceback", (115, 51), Cell::of::<crate::tensorflow::CallTraceback>,
+pub static tensorflow__CallTraceback: MessageInfo = MessageInfo::new::<crate::tensorflow::CallTraceback>(
+    "tensorflow.CallTraceback", (115, 51),
     &[
         FieldInfo::new(["call_type", "callType"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__CallTraceback__CallType)),
         FieldInfo::new(["call_key", "callKey"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2510,16 +2510,16 @@ pub static tensorflow__CallTraceback: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__CallTraceback__OriginIdToStringEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.CallTraceback.OriginIdToStringEntry", (116, 51), Cell::of::<crate::tensorflow::call_traceback::OriginIdToStringEntry>,
+pub static tensorflow__CallTraceback__OriginIdToStringEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::call_traceback::OriginIdToStringEntry>(
+    "tensorflow.CallTraceback.OriginIdToStringEntry", (116, 51),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CallableOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.CallableOptions", (117, 88), Cell::of::<crate::tensorflow::CallableOptions>,
+pub static tensorflow__CallableOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::CallableOptions>(
+    "tensorflow.CallableOptions", (117, 88),
     &[
         FieldInfo::new(["feed", "feed"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["fetch", "fetch"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -2532,32 +2532,32 @@ pub static tensorflow__CallableOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__CallableOptions__FeedDevicesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.CallableOptions.FeedDevicesEntry", (118, 88), Cell::of::<crate::tensorflow::callable_options::FeedDevicesEntry>,
+pub static tensorflow__CallableOptions__FeedDevicesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::callable_options::FeedDevicesEntry>(
+    "tensorflow.CallableOptions.FeedDevicesEntry", (118, 88),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CallableOptions__FetchDevicesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.CallableOptions.FetchDevicesEntry", (119, 88), Cell::of::<crate::tensorflow::callable_options::FetchDevicesEntry>,
+pub static tensorflow__CallableOptions__FetchDevicesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::callable_options::FetchDevicesEntry>(
+    "tensorflow.CallableOptions.FetchDevicesEntry", (119, 88),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CapturedTensor: MessageInfo = MessageInfo::new(
-    "tensorflow.CapturedTensor", (120, 25), Cell::of::<crate::tensorflow::CapturedTensor>,
+pub static tensorflow__CapturedTensor: MessageInfo = MessageInfo::new::<crate::tensorflow::CapturedTensor>(
+    "tensorflow.CapturedTensor", (120, 25),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["concrete_function", "concreteFunction"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CheckpointState: MessageInfo = MessageInfo::new(
-    "tensorflow.CheckpointState", (121, 128), Cell::of::<crate::tensorflow::CheckpointState>,
+pub static tensorflow__CheckpointState: MessageInfo = MessageInfo::new::<crate::tensorflow::CheckpointState>(
+    "tensorflow.CheckpointState", (121, 128),
     &[
         FieldInfo::new(["model_checkpoint_path", "modelCheckpointPath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["all_model_checkpoint_paths", "allModelCheckpointPaths"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -2566,30 +2566,30 @@ pub static tensorflow__CheckpointState: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ClusterDef: MessageInfo = MessageInfo::new(
-    "tensorflow.ClusterDef", (122, 83), Cell::of::<crate::tensorflow::ClusterDef>,
+pub static tensorflow__ClusterDef: MessageInfo = MessageInfo::new::<crate::tensorflow::ClusterDef>(
+    "tensorflow.ClusterDef", (122, 83),
     &[
         FieldInfo::new(["job", "job"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__JobDef)),
     ],
     &[],
 );
-pub static tensorflow__ClusterDeviceFilters: MessageInfo = MessageInfo::new(
-    "tensorflow.ClusterDeviceFilters", (123, 93), Cell::of::<crate::tensorflow::ClusterDeviceFilters>,
+pub static tensorflow__ClusterDeviceFilters: MessageInfo = MessageInfo::new::<crate::tensorflow::ClusterDeviceFilters>(
+    "tensorflow.ClusterDeviceFilters", (123, 93),
     &[
         FieldInfo::new(["jobs", "jobs"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__JobDeviceFilters)),
     ],
     &[],
 );
-pub static tensorflow__CodeLocation: MessageInfo = MessageInfo::new(
-    "tensorflow.CodeLocation", (124, 92), Cell::of::<crate::tensorflow::CodeLocation>,
+pub static tensorflow__CodeLocation: MessageInfo = MessageInfo::new::<crate::tensorflow::CodeLocation>(
+    "tensorflow.CodeLocation", (124, 92),
     &[
         FieldInfo::new(["host_name", "hostName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["stack_frame_ids", "stackFrameIds"], (2, 1, 1), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CollectionDef: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef", (125, 27), Cell::of::<crate::tensorflow::CollectionDef>,
+pub static tensorflow__CollectionDef: MessageInfo = MessageInfo::new::<crate::tensorflow::CollectionDef>(
+    "tensorflow.CollectionDef", (125, 27),
     &[
         FieldInfo::new(["node_list", "nodeList"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__CollectionDef__NodeList)).in_oneof(0),
         FieldInfo::new(["bytes_list", "bytesList"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__CollectionDef__BytesList)).in_oneof(0),
@@ -2599,43 +2599,43 @@ pub static tensorflow__CollectionDef: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1, 2, 3, 4] },],
 );
-pub static tensorflow__CollectionDef__AnyList: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef.AnyList", (126, 27), Cell::of::<crate::tensorflow::collection_def::AnyList>,
+pub static tensorflow__CollectionDef__AnyList: MessageInfo = MessageInfo::new::<crate::tensorflow::collection_def::AnyList>(
+    "tensorflow.CollectionDef.AnyList", (126, 27),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Repeated, Kind::Message(&google__protobuf__Any)),
     ],
     &[],
 );
-pub static tensorflow__CollectionDef__BytesList: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef.BytesList", (127, 27), Cell::of::<crate::tensorflow::collection_def::BytesList>,
+pub static tensorflow__CollectionDef__BytesList: MessageInfo = MessageInfo::new::<crate::tensorflow::collection_def::BytesList>(
+    "tensorflow.CollectionDef.BytesList", (127, 27),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Repeated, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__CollectionDef__FloatList: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef.FloatList", (128, 27), Cell::of::<crate::tensorflow::collection_def::FloatList>,
+pub static tensorflow__CollectionDef__FloatList: MessageInfo = MessageInfo::new::<crate::tensorflow::collection_def::FloatList>(
+    "tensorflow.CollectionDef.FloatList", (128, 27),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Packed, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__CollectionDef__Int64List: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef.Int64List", (129, 27), Cell::of::<crate::tensorflow::collection_def::Int64List>,
+pub static tensorflow__CollectionDef__Int64List: MessageInfo = MessageInfo::new::<crate::tensorflow::collection_def::Int64List>(
+    "tensorflow.CollectionDef.Int64List", (129, 27),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__CollectionDef__NodeList: MessageInfo = MessageInfo::new(
-    "tensorflow.CollectionDef.NodeList", (130, 27), Cell::of::<crate::tensorflow::collection_def::NodeList>,
+pub static tensorflow__CollectionDef__NodeList: MessageInfo = MessageInfo::new::<crate::tensorflow::collection_def::NodeList>(
+    "tensorflow.CollectionDef.NodeList", (130, 27),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CommitId: MessageInfo = MessageInfo::new(
-    "tensorflow.CommitId", (131, 43), Cell::of::<crate::tensorflow::CommitId>,
+pub static tensorflow__CommitId: MessageInfo = MessageInfo::new::<crate::tensorflow::CommitId>(
+    "tensorflow.CommitId", (131, 43),
     &[
         FieldInfo::new(["changelist", "changelist"], (1, 0, 0), Shape::Optional, Kind::Int64).in_oneof(0),
         FieldInfo::new(["hash", "hash"], (2, 1, 1), Shape::Optional, Kind::String).in_oneof(0),
@@ -2644,15 +2644,15 @@ pub static tensorflow__CommitId: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1] },],
 );
-pub static tensorflow__CompositeTensorVariantMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.CompositeTensorVariantMetadata", (132, 84), Cell::of::<crate::tensorflow::CompositeTensorVariantMetadata>,
+pub static tensorflow__CompositeTensorVariantMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::CompositeTensorVariantMetadata>(
+    "tensorflow.CompositeTensorVariantMetadata", (132, 84),
     &[
         FieldInfo::new(["type_spec_proto", "typeSpecProto"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TypeSpecProto)),
     ],
     &[],
 );
-pub static tensorflow__CondContextDef: MessageInfo = MessageInfo::new(
-    "tensorflow.CondContextDef", (133, 89), Cell::of::<crate::tensorflow::CondContextDef>,
+pub static tensorflow__CondContextDef: MessageInfo = MessageInfo::new::<crate::tensorflow::CondContextDef>(
+    "tensorflow.CondContextDef", (133, 89),
     &[
         FieldInfo::new(["context_name", "contextName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["pred_name", "predName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2663,8 +2663,8 @@ pub static tensorflow__CondContextDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ConfigProto: MessageInfo = MessageInfo::new(
-    "tensorflow.ConfigProto", (134, 88), Cell::of::<crate::tensorflow::ConfigProto>,
+pub static tensorflow__ConfigProto: MessageInfo = MessageInfo::new::<crate::tensorflow::ConfigProto>(
+    "tensorflow.ConfigProto", (134, 88),
     &[
         FieldInfo::new(["device_count", "deviceCount"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__ConfigProto__DeviceCountEntry)),
         FieldInfo::new(["intra_op_parallelism_threads", "intraOpParallelismThreads"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -2687,16 +2687,16 @@ pub static tensorflow__ConfigProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ConfigProto__DeviceCountEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.ConfigProto.DeviceCountEntry", (135, 88), Cell::of::<crate::tensorflow::config_proto::DeviceCountEntry>,
+pub static tensorflow__ConfigProto__DeviceCountEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::config_proto::DeviceCountEntry>(
+    "tensorflow.ConfigProto.DeviceCountEntry", (135, 88),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__ConfigProto__Experimental: MessageInfo = MessageInfo::new(
-    "tensorflow.ConfigProto.Experimental", (136, 88), Cell::of::<crate::tensorflow::config_proto::Experimental>,
+pub static tensorflow__ConfigProto__Experimental: MessageInfo = MessageInfo::new::<crate::tensorflow::config_proto::Experimental>(
+    "tensorflow.ConfigProto.Experimental", (136, 88),
     &[
         FieldInfo::new(["collective_group_leader", "collectiveGroupLeader"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["executor_type", "executorType"], (3, 1, 1), Shape::Plain, Kind::String),
@@ -2733,16 +2733,16 @@ pub static tensorflow__ConfigProto__Experimental: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__ControlFlowContextDef: MessageInfo = MessageInfo::new(
-    "tensorflow.ControlFlowContextDef", (137, 89), Cell::of::<crate::tensorflow::ControlFlowContextDef>,
+pub static tensorflow__ControlFlowContextDef: MessageInfo = MessageInfo::new::<crate::tensorflow::ControlFlowContextDef>(
+    "tensorflow.ControlFlowContextDef", (137, 89),
     &[
         FieldInfo::new(["cond_ctxt", "condCtxt"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__CondContextDef)).in_oneof(0),
         FieldInfo::new(["while_ctxt", "whileCtxt"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__WhileContextDef)).in_oneof(0),
     ],
     &[OneofInfo { name: "ctxt", slots: &[0, 1] },],
 );
-pub static tensorflow__ConvolutionProto: MessageInfo = MessageInfo::new(
-    "tensorflow.ConvolutionProto", (138, 165), Cell::of::<crate::tensorflow::ConvolutionProto>,
+pub static tensorflow__ConvolutionProto: MessageInfo = MessageInfo::new::<crate::tensorflow::ConvolutionProto>(
+    "tensorflow.ConvolutionProto", (138, 165),
     &[
         FieldInfo::new(["kind", "kind"], (1, 0, 0), Shape::Plain, Kind::Enum(&stream_executor__dnn__ConvolutionKind)),
         FieldInfo::new(["input", "input"], (2, 1, 1), Shape::Optional, Kind::Message(&stream_executor__dnn__TensorDescriptorProto)),
@@ -2760,16 +2760,16 @@ pub static tensorflow__ConvolutionProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__CoordinatedJob: MessageInfo = MessageInfo::new(
-    "tensorflow.CoordinatedJob", (139, 37), Cell::of::<crate::tensorflow::CoordinatedJob>,
+pub static tensorflow__CoordinatedJob: MessageInfo = MessageInfo::new::<crate::tensorflow::CoordinatedJob>(
+    "tensorflow.CoordinatedJob", (139, 37),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["num_tasks", "numTasks"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__CoordinationServiceConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.CoordinationServiceConfig", (140, 37), Cell::of::<crate::tensorflow::CoordinationServiceConfig>,
+pub static tensorflow__CoordinationServiceConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::CoordinationServiceConfig>(
+    "tensorflow.CoordinationServiceConfig", (140, 37),
     &[
         FieldInfo::new(["service_type", "serviceType"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["service_leader", "serviceLeader"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2787,24 +2787,24 @@ pub static tensorflow__CoordinationServiceConfig: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__CostGraphDef: MessageInfo = MessageInfo::new(
-    "tensorflow.CostGraphDef", (141, 57), Cell::of::<crate::tensorflow::CostGraphDef>,
+pub static tensorflow__CostGraphDef: MessageInfo = MessageInfo::new::<crate::tensorflow::CostGraphDef>(
+    "tensorflow.CostGraphDef", (141, 57),
     &[
         FieldInfo::new(["node", "node"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__CostGraphDef__Node)),
         FieldInfo::new(["cost", "cost"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__CostGraphDef__AggregatedCost)),
     ],
     &[],
 );
-pub static tensorflow__CostGraphDef__AggregatedCost: MessageInfo = MessageInfo::new(
-    "tensorflow.CostGraphDef.AggregatedCost", (142, 57), Cell::of::<crate::tensorflow::cost_graph_def::AggregatedCost>,
+pub static tensorflow__CostGraphDef__AggregatedCost: MessageInfo = MessageInfo::new::<crate::tensorflow::cost_graph_def::AggregatedCost>(
+    "tensorflow.CostGraphDef.AggregatedCost", (142, 57),
     &[
         FieldInfo::new(["cost", "cost"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["dimension", "dimension"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CostGraphDef__Node: MessageInfo = MessageInfo::new(
-    "tensorflow.CostGraphDef.Node", (143, 57), Cell::of::<crate::tensorflow::cost_graph_def::Node>,
+pub static tensorflow__CostGraphDef__Node: MessageInfo = MessageInfo::new::<crate::tensorflow::cost_graph_def::Node>(
+    "tensorflow.CostGraphDef.Node", (143, 57),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device", "device"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2825,16 +2825,16 @@ pub static tensorflow__CostGraphDef__Node: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__CostGraphDef__Node__InputInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.CostGraphDef.Node.InputInfo", (144, 57), Cell::of::<crate::tensorflow::cost_graph_def::node::InputInfo>,
+pub static tensorflow__CostGraphDef__Node__InputInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::cost_graph_def::node::InputInfo>(
+    "tensorflow.CostGraphDef.Node.InputInfo", (144, 57),
     &[
         FieldInfo::new(["preceding_node", "precedingNode"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["preceding_port", "precedingPort"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__CostGraphDef__Node__OutputInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.CostGraphDef.Node.OutputInfo", (145, 57), Cell::of::<crate::tensorflow::cost_graph_def::node::OutputInfo>,
+pub static tensorflow__CostGraphDef__Node__OutputInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::cost_graph_def::node::OutputInfo>(
+    "tensorflow.CostGraphDef.Node.OutputInfo", (145, 57),
     &[
         FieldInfo::new(["size", "size"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["alias_input_port", "aliasInputPort"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2843,32 +2843,32 @@ pub static tensorflow__CostGraphDef__Node__OutputInfo: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__CppShapeInferenceInputsNeeded: MessageInfo = MessageInfo::new(
-    "tensorflow.CppShapeInferenceInputsNeeded", (146, 123), Cell::of::<crate::tensorflow::CppShapeInferenceInputsNeeded>,
+pub static tensorflow__CppShapeInferenceInputsNeeded: MessageInfo = MessageInfo::new::<crate::tensorflow::CppShapeInferenceInputsNeeded>(
+    "tensorflow.CppShapeInferenceInputsNeeded", (146, 123),
     &[
         FieldInfo::new(["input_tensors_needed", "inputTensorsNeeded"], (1, 0, 0), Shape::Packed, Kind::Int32),
         FieldInfo::new(["input_tensors_as_shapes_needed", "inputTensorsAsShapesNeeded"], (2, 1, 1), Shape::Packed, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__CppShapeInferenceResult: MessageInfo = MessageInfo::new(
-    "tensorflow.CppShapeInferenceResult", (147, 123), Cell::of::<crate::tensorflow::CppShapeInferenceResult>,
+pub static tensorflow__CppShapeInferenceResult: MessageInfo = MessageInfo::new::<crate::tensorflow::CppShapeInferenceResult>(
+    "tensorflow.CppShapeInferenceResult", (147, 123),
     &[
         FieldInfo::new(["shape", "shape"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
         FieldInfo::new(["handle_data", "handleData"], (4, 1, 1), Shape::Optional, Kind::Message(&tensorflow__CppShapeInferenceResult__HandleData)),
     ],
     &[],
 );
-pub static tensorflow__CppShapeInferenceResult__HandleData: MessageInfo = MessageInfo::new(
-    "tensorflow.CppShapeInferenceResult.HandleData", (148, 123), Cell::of::<crate::tensorflow::cpp_shape_inference_result::HandleData>,
+pub static tensorflow__CppShapeInferenceResult__HandleData: MessageInfo = MessageInfo::new::<crate::tensorflow::cpp_shape_inference_result::HandleData>(
+    "tensorflow.CppShapeInferenceResult.HandleData", (148, 123),
     &[
         FieldInfo::new(["is_set", "isSet"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["shape_and_type", "shapeAndType"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__CppShapeInferenceResult__HandleShapeAndType)),
     ],
     &[],
 );
-pub static tensorflow__CppShapeInferenceResult__HandleShapeAndType: MessageInfo = MessageInfo::new(
-    "tensorflow.CppShapeInferenceResult.HandleShapeAndType", (149, 123), Cell::of::<crate::tensorflow::cpp_shape_inference_result::HandleShapeAndType>,
+pub static tensorflow__CppShapeInferenceResult__HandleShapeAndType: MessageInfo = MessageInfo::new::<crate::tensorflow::cpp_shape_inference_result::HandleShapeAndType>(
+    "tensorflow.CppShapeInferenceResult.HandleShapeAndType", (149, 123),
     &[
         FieldInfo::new(["shape", "shape"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
         FieldInfo::new(["dtype", "dtype"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
@@ -2876,23 +2876,23 @@ pub static tensorflow__CppShapeInferenceResult__HandleShapeAndType: MessageInfo 
     ],
     &[],
 );
-pub static tensorflow__CriticalSectionDef: MessageInfo = MessageInfo::new(
-    "tensorflow.CriticalSectionDef", (150, 166), Cell::of::<crate::tensorflow::CriticalSectionDef>,
+pub static tensorflow__CriticalSectionDef: MessageInfo = MessageInfo::new::<crate::tensorflow::CriticalSectionDef>(
+    "tensorflow.CriticalSectionDef", (150, 166),
     &[
         FieldInfo::new(["critical_section_name", "criticalSectionName"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__CriticalSectionExecutionDef: MessageInfo = MessageInfo::new(
-    "tensorflow.CriticalSectionExecutionDef", (151, 166), Cell::of::<crate::tensorflow::CriticalSectionExecutionDef>,
+pub static tensorflow__CriticalSectionExecutionDef: MessageInfo = MessageInfo::new::<crate::tensorflow::CriticalSectionExecutionDef>(
+    "tensorflow.CriticalSectionExecutionDef", (151, 166),
     &[
         FieldInfo::new(["execute_in_critical_section_name", "executeInCriticalSectionName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["exclusive_resource_access", "exclusiveResourceAccess"], (2, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static tensorflow__DebugEvent: MessageInfo = MessageInfo::new(
-    "tensorflow.DebugEvent", (152, 92), Cell::of::<crate::tensorflow::DebugEvent>,
+pub static tensorflow__DebugEvent: MessageInfo = MessageInfo::new::<crate::tensorflow::DebugEvent>(
+    "tensorflow.DebugEvent", (152, 92),
     &[
         FieldInfo::new(["wall_time", "wallTime"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["step", "step"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -2908,8 +2908,8 @@ pub static tensorflow__DebugEvent: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "what", slots: &[2, 3, 4, 5, 6, 7, 8, 9, 10] },],
 );
-pub static tensorflow__DebugMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.DebugMetadata", (153, 92), Cell::of::<crate::tensorflow::DebugMetadata>,
+pub static tensorflow__DebugMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::DebugMetadata>(
+    "tensorflow.DebugMetadata", (153, 92),
     &[
         FieldInfo::new(["tensorflow_version", "tensorflowVersion"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["file_version", "fileVersion"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2917,8 +2917,8 @@ pub static tensorflow__DebugMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DebugOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.DebugOptions", (154, 48), Cell::of::<crate::tensorflow::DebugOptions>,
+pub static tensorflow__DebugOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::DebugOptions>(
+    "tensorflow.DebugOptions", (154, 48),
     &[
         FieldInfo::new(["debug_tensor_watch_opts", "debugTensorWatchOpts"], (4, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__DebugTensorWatch)),
         FieldInfo::new(["global_step", "globalStep"], (10, 1, 1), Shape::Plain, Kind::Int64),
@@ -2926,8 +2926,8 @@ pub static tensorflow__DebugOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DebugTensorWatch: MessageInfo = MessageInfo::new(
-    "tensorflow.DebugTensorWatch", (155, 48), Cell::of::<crate::tensorflow::DebugTensorWatch>,
+pub static tensorflow__DebugTensorWatch: MessageInfo = MessageInfo::new::<crate::tensorflow::DebugTensorWatch>(
+    "tensorflow.DebugTensorWatch", (155, 48),
     &[
         FieldInfo::new(["node_name", "nodeName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["output_slot", "outputSlot"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -2937,16 +2937,16 @@ pub static tensorflow__DebugTensorWatch: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DebuggedDevice: MessageInfo = MessageInfo::new(
-    "tensorflow.DebuggedDevice", (156, 92), Cell::of::<crate::tensorflow::DebuggedDevice>,
+pub static tensorflow__DebuggedDevice: MessageInfo = MessageInfo::new::<crate::tensorflow::DebuggedDevice>(
+    "tensorflow.DebuggedDevice", (156, 92),
     &[
         FieldInfo::new(["device_name", "deviceName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device_id", "deviceId"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__DebuggedGraph: MessageInfo = MessageInfo::new(
-    "tensorflow.DebuggedGraph", (157, 92), Cell::of::<crate::tensorflow::DebuggedGraph>,
+pub static tensorflow__DebuggedGraph: MessageInfo = MessageInfo::new::<crate::tensorflow::DebuggedGraph>(
+    "tensorflow.DebuggedGraph", (157, 92),
     &[
         FieldInfo::new(["graph_id", "graphId"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["graph_name", "graphName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2957,8 +2957,8 @@ pub static tensorflow__DebuggedGraph: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DebuggedSourceFile: MessageInfo = MessageInfo::new(
-    "tensorflow.DebuggedSourceFile", (158, 48), Cell::of::<crate::tensorflow::DebuggedSourceFile>,
+pub static tensorflow__DebuggedSourceFile: MessageInfo = MessageInfo::new::<crate::tensorflow::DebuggedSourceFile>(
+    "tensorflow.DebuggedSourceFile", (158, 48),
     &[
         FieldInfo::new(["host", "host"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["file_path", "filePath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2968,15 +2968,15 @@ pub static tensorflow__DebuggedSourceFile: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DebuggedSourceFiles: MessageInfo = MessageInfo::new(
-    "tensorflow.DebuggedSourceFiles", (159, 48), Cell::of::<crate::tensorflow::DebuggedSourceFiles>,
+pub static tensorflow__DebuggedSourceFiles: MessageInfo = MessageInfo::new::<crate::tensorflow::DebuggedSourceFiles>(
+    "tensorflow.DebuggedSourceFiles", (159, 48),
     &[
         FieldInfo::new(["source_files", "sourceFiles"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__DebuggedSourceFile)),
     ],
     &[],
 );
-pub static tensorflow__DeviceAttributes: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceAttributes", (160, 63), Cell::of::<crate::tensorflow::DeviceAttributes>,
+pub static tensorflow__DeviceAttributes: MessageInfo = MessageInfo::new::<crate::tensorflow::DeviceAttributes>(
+    "tensorflow.DeviceAttributes", (160, 63),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device_type", "deviceType"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -2988,8 +2988,8 @@ pub static tensorflow__DeviceAttributes: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DeviceLocality: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceLocality", (161, 63), Cell::of::<crate::tensorflow::DeviceLocality>,
+pub static tensorflow__DeviceLocality: MessageInfo = MessageInfo::new::<crate::tensorflow::DeviceLocality>(
+    "tensorflow.DeviceLocality", (161, 63),
     &[
         FieldInfo::new(["bus_id", "busId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["numa_node", "numaNode"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -2997,8 +2997,8 @@ pub static tensorflow__DeviceLocality: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DeviceProperties: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceProperties", (162, 73), Cell::of::<crate::tensorflow::DeviceProperties>,
+pub static tensorflow__DeviceProperties: MessageInfo = MessageInfo::new::<crate::tensorflow::DeviceProperties>(
+    "tensorflow.DeviceProperties", (162, 73),
     &[
         FieldInfo::new(["type", "type"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["vendor", "vendor"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3016,16 +3016,16 @@ pub static tensorflow__DeviceProperties: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DeviceProperties__EnvironmentEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceProperties.EnvironmentEntry", (163, 73), Cell::of::<crate::tensorflow::device_properties::EnvironmentEntry>,
+pub static tensorflow__DeviceProperties__EnvironmentEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::device_properties::EnvironmentEntry>(
+    "tensorflow.DeviceProperties.EnvironmentEntry", (163, 73),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__DeviceStepStats: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceStepStats", (164, 46), Cell::of::<crate::tensorflow::DeviceStepStats>,
+pub static tensorflow__DeviceStepStats: MessageInfo = MessageInfo::new::<crate::tensorflow::DeviceStepStats>(
+    "tensorflow.DeviceStepStats", (164, 46),
     &[
         FieldInfo::new(["device", "device"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["node_stats", "nodeStats"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__NodeExecStats)),
@@ -3033,39 +3033,39 @@ pub static tensorflow__DeviceStepStats: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__DeviceStepStats__ThreadNamesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.DeviceStepStats.ThreadNamesEntry", (165, 46), Cell::of::<crate::tensorflow::device_step_stats::ThreadNamesEntry>,
+pub static tensorflow__DeviceStepStats__ThreadNamesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::device_step_stats::ThreadNamesEntry>(
+    "tensorflow.DeviceStepStats.ThreadNamesEntry", (165, 46),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__DictValue: MessageInfo = MessageInfo::new(
-    "tensorflow.DictValue", (166, 22), Cell::of::<crate::tensorflow::DictValue>,
+pub static tensorflow__DictValue: MessageInfo = MessageInfo::new::<crate::tensorflow::DictValue>(
+    "tensorflow.DictValue", (166, 22),
     &[
         FieldInfo::new(["fields", "fields"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__DictValue__FieldsEntry)),
     ],
     &[],
 );
-pub static tensorflow__DictValue__FieldsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.DictValue.FieldsEntry", (167, 22), Cell::of::<crate::tensorflow::dict_value::FieldsEntry>,
+pub static tensorflow__DictValue__FieldsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::dict_value::FieldsEntry>(
+    "tensorflow.DictValue.FieldsEntry", (167, 22),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
     ],
     &[],
 );
-pub static tensorflow__EntryValue: MessageInfo = MessageInfo::new(
-    "tensorflow.EntryValue", (168, 43), Cell::of::<crate::tensorflow::EntryValue>,
+pub static tensorflow__EntryValue: MessageInfo = MessageInfo::new::<crate::tensorflow::EntryValue>(
+    "tensorflow.EntryValue", (168, 43),
     &[
         FieldInfo::new(["double_value", "doubleValue"], (1, 0, 0), Shape::Optional, Kind::Double).in_oneof(0),
         FieldInfo::new(["string_value", "stringValue"], (2, 1, 1), Shape::Optional, Kind::String).in_oneof(0),
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1] },],
 );
-pub static tensorflow__Event: MessageInfo = MessageInfo::new(
-    "tensorflow.Event", (169, 50), Cell::of::<crate::tensorflow::Event>,
+pub static tensorflow__Event: MessageInfo = MessageInfo::new::<crate::tensorflow::Event>(
+    "tensorflow.Event", (169, 50),
     &[
         FieldInfo::new(["wall_time", "wallTime"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["step", "step"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -3080,16 +3080,16 @@ pub static tensorflow__Event: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "what", slots: &[2, 3, 4, 5, 6, 7, 8] },],
 );
-pub static tensorflow__EventReply: MessageInfo = MessageInfo::new(
-    "tensorflow.EventReply", (170, 51), Cell::of::<crate::tensorflow::EventReply>,
+pub static tensorflow__EventReply: MessageInfo = MessageInfo::new::<crate::tensorflow::EventReply>(
+    "tensorflow.EventReply", (170, 51),
     &[
         FieldInfo::new(["debug_op_state_changes", "debugOpStateChanges"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__EventReply__DebugOpStateChange)),
         FieldInfo::new(["tensor", "tensor"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__EventReply__DebugOpStateChange: MessageInfo = MessageInfo::new(
-    "tensorflow.EventReply.DebugOpStateChange", (171, 51), Cell::of::<crate::tensorflow::event_reply::DebugOpStateChange>,
+pub static tensorflow__EventReply__DebugOpStateChange: MessageInfo = MessageInfo::new::<crate::tensorflow::event_reply::DebugOpStateChange>(
+    "tensorflow.EventReply.DebugOpStateChange", (171, 51),
     &[
         FieldInfo::new(["state", "state"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__EventReply__DebugOpStateChange__State)),
         FieldInfo::new(["node_name", "nodeName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3098,30 +3098,30 @@ pub static tensorflow__EventReply__DebugOpStateChange: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__Example: MessageInfo = MessageInfo::new(
-    "tensorflow.Example", (172, 55), Cell::of::<crate::tensorflow::Example>,
+pub static tensorflow__Example: MessageInfo = MessageInfo::new::<crate::tensorflow::Example>(
+    "tensorflow.Example", (172, 55),
     &[
         FieldInfo::new(["features", "features"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__Features)),
     ],
     &[],
 );
-pub static tensorflow__ExampleParserConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.ExampleParserConfiguration", (173, 53), Cell::of::<crate::tensorflow::ExampleParserConfiguration>,
+pub static tensorflow__ExampleParserConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::ExampleParserConfiguration>(
+    "tensorflow.ExampleParserConfiguration", (173, 53),
     &[
         FieldInfo::new(["feature_map", "featureMap"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__ExampleParserConfiguration__FeatureMapEntry)),
     ],
     &[],
 );
-pub static tensorflow__ExampleParserConfiguration__FeatureMapEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.ExampleParserConfiguration.FeatureMapEntry", (174, 53), Cell::of::<crate::tensorflow::example_parser_configuration::FeatureMapEntry>,
+pub static tensorflow__ExampleParserConfiguration__FeatureMapEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::example_parser_configuration::FeatureMapEntry>(
+    "tensorflow.ExampleParserConfiguration.FeatureMapEntry", (174, 53),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FeatureConfiguration)),
     ],
     &[],
 );
-pub static tensorflow__Execution: MessageInfo = MessageInfo::new(
-    "tensorflow.Execution", (175, 92), Cell::of::<crate::tensorflow::Execution>,
+pub static tensorflow__Execution: MessageInfo = MessageInfo::new::<crate::tensorflow::Execution>(
+    "tensorflow.Execution", (175, 92),
     &[
         FieldInfo::new(["op_type", "opType"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["num_outputs", "numOutputs"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -3135,8 +3135,8 @@ pub static tensorflow__Execution: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__Feature: MessageInfo = MessageInfo::new(
-    "tensorflow.Feature", (176, 54), Cell::of::<crate::tensorflow::Feature>,
+pub static tensorflow__Feature: MessageInfo = MessageInfo::new::<crate::tensorflow::Feature>(
+    "tensorflow.Feature", (176, 54),
     &[
         FieldInfo::new(["bytes_list", "bytesList"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__BytesList)).in_oneof(0),
         FieldInfo::new(["float_list", "floatList"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FloatList)).in_oneof(0),
@@ -3144,53 +3144,53 @@ pub static tensorflow__Feature: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1, 2] },],
 );
-pub static tensorflow__FeatureConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.FeatureConfiguration", (177, 53), Cell::of::<crate::tensorflow::FeatureConfiguration>,
+pub static tensorflow__FeatureConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::FeatureConfiguration>(
+    "tensorflow.FeatureConfiguration", (177, 53),
     &[
         FieldInfo::new(["fixed_len_feature", "fixedLenFeature"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__FixedLenFeatureProto)).in_oneof(0),
         FieldInfo::new(["var_len_feature", "varLenFeature"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__VarLenFeatureProto)).in_oneof(0),
     ],
     &[OneofInfo { name: "config", slots: &[0, 1] },],
 );
-pub static tensorflow__FeatureList: MessageInfo = MessageInfo::new(
-    "tensorflow.FeatureList", (178, 54), Cell::of::<crate::tensorflow::FeatureList>,
+pub static tensorflow__FeatureList: MessageInfo = MessageInfo::new::<crate::tensorflow::FeatureList>(
+    "tensorflow.FeatureList", (178, 54),
     &[
         FieldInfo::new(["feature", "feature"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__Feature)),
     ],
     &[],
 );
-pub static tensorflow__FeatureLists: MessageInfo = MessageInfo::new(
-    "tensorflow.FeatureLists", (179, 54), Cell::of::<crate::tensorflow::FeatureLists>,
+pub static tensorflow__FeatureLists: MessageInfo = MessageInfo::new::<crate::tensorflow::FeatureLists>(
+    "tensorflow.FeatureLists", (179, 54),
     &[
         FieldInfo::new(["feature_list", "featureList"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__FeatureLists__FeatureListEntry)),
     ],
     &[],
 );
-pub static tensorflow__FeatureLists__FeatureListEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FeatureLists.FeatureListEntry", (180, 54), Cell::of::<crate::tensorflow::feature_lists::FeatureListEntry>,
+pub static tensorflow__FeatureLists__FeatureListEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::feature_lists::FeatureListEntry>(
+    "tensorflow.FeatureLists.FeatureListEntry", (180, 54),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FeatureList)),
     ],
     &[],
 );
-pub static tensorflow__Features: MessageInfo = MessageInfo::new(
-    "tensorflow.Features", (181, 54), Cell::of::<crate::tensorflow::Features>,
+pub static tensorflow__Features: MessageInfo = MessageInfo::new::<crate::tensorflow::Features>(
+    "tensorflow.Features", (181, 54),
     &[
         FieldInfo::new(["feature", "feature"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__Features__FeatureEntry)),
     ],
     &[],
 );
-pub static tensorflow__Features__FeatureEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.Features.FeatureEntry", (182, 54), Cell::of::<crate::tensorflow::features::FeatureEntry>,
+pub static tensorflow__Features__FeatureEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::features::FeatureEntry>(
+    "tensorflow.Features.FeatureEntry", (182, 54),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__Feature)),
     ],
     &[],
 );
-pub static tensorflow__FingerprintDef: MessageInfo = MessageInfo::new(
-    "tensorflow.FingerprintDef", (183, 95), Cell::of::<crate::tensorflow::FingerprintDef>,
+pub static tensorflow__FingerprintDef: MessageInfo = MessageInfo::new::<crate::tensorflow::FingerprintDef>(
+    "tensorflow.FingerprintDef", (183, 95),
     &[
         FieldInfo::new(["saved_model_checksum", "savedModelChecksum"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["graph_def_program_hash", "graphDefProgramHash"], (2, 1, 1), Shape::Plain, Kind::Uint64),
@@ -3202,8 +3202,8 @@ pub static tensorflow__FingerprintDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__FixedLenFeatureProto: MessageInfo = MessageInfo::new(
-    "tensorflow.FixedLenFeatureProto", (184, 53), Cell::of::<crate::tensorflow::FixedLenFeatureProto>,
+pub static tensorflow__FixedLenFeatureProto: MessageInfo = MessageInfo::new::<crate::tensorflow::FixedLenFeatureProto>(
+    "tensorflow.FixedLenFeatureProto", (184, 53),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -3212,15 +3212,15 @@ pub static tensorflow__FixedLenFeatureProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__FloatList: MessageInfo = MessageInfo::new(
-    "tensorflow.FloatList", (185, 54), Cell::of::<crate::tensorflow::FloatList>,
+pub static tensorflow__FloatList: MessageInfo = MessageInfo::new::<crate::tensorflow::FloatList>(
+    "tensorflow.FloatList", (185, 54),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Packed, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__FullTypeDef: MessageInfo = MessageInfo::new(
-    "tensorflow.FullTypeDef", (186, 13), Cell::of::<crate::tensorflow::FullTypeDef>,
+pub static tensorflow__FullTypeDef: MessageInfo = MessageInfo::new::<crate::tensorflow::FullTypeDef>(
+    "tensorflow.FullTypeDef", (186, 13),
     &[
         FieldInfo::new(["type_id", "typeId"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__FullTypeId)),
         FieldInfo::new(["args", "args"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__FullTypeDef)),
@@ -3229,8 +3229,8 @@ pub static tensorflow__FullTypeDef: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "attr", slots: &[2, 3] },],
 );
-pub static tensorflow__FunctionDef: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef", (187, 16), Cell::of::<crate::tensorflow::FunctionDef>,
+pub static tensorflow__FunctionDef: MessageInfo = MessageInfo::new::<crate::tensorflow::FunctionDef>(
+    "tensorflow.FunctionDef", (187, 16),
     &[
         FieldInfo::new(["signature", "signature"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__OpDef)),
         FieldInfo::new(["node_def", "nodeDef"], (3, 1, 4), Shape::Repeated, Kind::Message(&tensorflow__NodeDef)),
@@ -3242,63 +3242,63 @@ pub static tensorflow__FunctionDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__ArgAttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.ArgAttrEntry", (188, 16), Cell::of::<crate::tensorflow::function_def::ArgAttrEntry>,
+pub static tensorflow__FunctionDef__ArgAttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::ArgAttrEntry>(
+    "tensorflow.FunctionDef.ArgAttrEntry", (188, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FunctionDef__ArgAttrs)),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__ArgAttrs: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.ArgAttrs", (189, 16), Cell::of::<crate::tensorflow::function_def::ArgAttrs>,
+pub static tensorflow__FunctionDef__ArgAttrs: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::ArgAttrs>(
+    "tensorflow.FunctionDef.ArgAttrs", (189, 16),
     &[
         FieldInfo::new(["attr", "attr"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__FunctionDef__ArgAttrs__AttrEntry)),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__ArgAttrs__AttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.ArgAttrs.AttrEntry", (190, 16), Cell::of::<crate::tensorflow::function_def::arg_attrs::AttrEntry>,
+pub static tensorflow__FunctionDef__ArgAttrs__AttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::arg_attrs::AttrEntry>(
+    "tensorflow.FunctionDef.ArgAttrs.AttrEntry", (190, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__AttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.AttrEntry", (191, 16), Cell::of::<crate::tensorflow::function_def::AttrEntry>,
+pub static tensorflow__FunctionDef__AttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::AttrEntry>(
+    "tensorflow.FunctionDef.AttrEntry", (191, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__ControlRetEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.ControlRetEntry", (192, 16), Cell::of::<crate::tensorflow::function_def::ControlRetEntry>,
+pub static tensorflow__FunctionDef__ControlRetEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::ControlRetEntry>(
+    "tensorflow.FunctionDef.ControlRetEntry", (192, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__ResourceArgUniqueIdEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.ResourceArgUniqueIdEntry", (193, 16), Cell::of::<crate::tensorflow::function_def::ResourceArgUniqueIdEntry>,
+pub static tensorflow__FunctionDef__ResourceArgUniqueIdEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::ResourceArgUniqueIdEntry>(
+    "tensorflow.FunctionDef.ResourceArgUniqueIdEntry", (193, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Uint32),
     ],
     &[],
 );
-pub static tensorflow__FunctionDef__RetEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDef.RetEntry", (194, 16), Cell::of::<crate::tensorflow::function_def::RetEntry>,
+pub static tensorflow__FunctionDef__RetEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::function_def::RetEntry>(
+    "tensorflow.FunctionDef.RetEntry", (194, 16),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__FunctionDefLibrary: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionDefLibrary", (195, 16), Cell::of::<crate::tensorflow::FunctionDefLibrary>,
+pub static tensorflow__FunctionDefLibrary: MessageInfo = MessageInfo::new::<crate::tensorflow::FunctionDefLibrary>(
+    "tensorflow.FunctionDefLibrary", (195, 16),
     &[
         FieldInfo::new(["function", "function"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__FunctionDef)),
         FieldInfo::new(["gradient", "gradient"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__GradientDef)),
@@ -3306,8 +3306,8 @@ pub static tensorflow__FunctionDefLibrary: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__FunctionSpec: MessageInfo = MessageInfo::new(
-    "tensorflow.FunctionSpec", (196, 25), Cell::of::<crate::tensorflow::FunctionSpec>,
+pub static tensorflow__FunctionSpec: MessageInfo = MessageInfo::new::<crate::tensorflow::FunctionSpec>(
+    "tensorflow.FunctionSpec", (196, 25),
     &[
         FieldInfo::new(["fullargspec", "fullargspec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
         FieldInfo::new(["is_method", "isMethod"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -3316,8 +3316,8 @@ pub static tensorflow__FunctionSpec: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GPUInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GPUInfo", (197, 43), Cell::of::<crate::tensorflow::GpuInfo>,
+pub static tensorflow__GPUInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GpuInfo>(
+    "tensorflow.GPUInfo", (197, 43),
     &[
         FieldInfo::new(["model", "model"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["uuid", "uuid"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3325,8 +3325,8 @@ pub static tensorflow__GPUInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GPUOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.GPUOptions", (198, 88), Cell::of::<crate::tensorflow::GpuOptions>,
+pub static tensorflow__GPUOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::GpuOptions>(
+    "tensorflow.GPUOptions", (198, 88),
     &[
         FieldInfo::new(["per_process_gpu_memory_fraction", "perProcessGpuMemoryFraction"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["allocator_type", "allocatorType"], (2, 1, 2), Shape::Plain, Kind::String),
@@ -3340,8 +3340,8 @@ pub static tensorflow__GPUOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GPUOptions__Experimental: MessageInfo = MessageInfo::new(
-    "tensorflow.GPUOptions.Experimental", (199, 88), Cell::of::<crate::tensorflow::gpu_options::Experimental>,
+pub static tensorflow__GPUOptions__Experimental: MessageInfo = MessageInfo::new::<crate::tensorflow::gpu_options::Experimental>(
+    "tensorflow.GPUOptions.Experimental", (199, 88),
     &[
         FieldInfo::new(["virtual_devices", "virtualDevices"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__GPUOptions__Experimental__VirtualDevices)),
         FieldInfo::new(["use_unified_memory", "useUnifiedMemory"], (2, 1, 2), Shape::Plain, Kind::Bool),
@@ -3364,8 +3364,8 @@ pub static tensorflow__GPUOptions__Experimental: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GPUOptions__Experimental__StreamMergeOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.GPUOptions.Experimental.StreamMergeOptions", (200, 88), Cell::of::<crate::tensorflow::gpu_options::experimental::StreamMergeOptions>,
+pub static tensorflow__GPUOptions__Experimental__StreamMergeOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::gpu_options::experimental::StreamMergeOptions>(
+    "tensorflow.GPUOptions.Experimental.StreamMergeOptions", (200, 88),
     &[
         FieldInfo::new(["merge_host_to_device_stream", "mergeHostToDeviceStream"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["merge_device_to_host_stream", "mergeDeviceToHostStream"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -3373,8 +3373,8 @@ pub static tensorflow__GPUOptions__Experimental__StreamMergeOptions: MessageInfo
     ],
     &[],
 );
-pub static tensorflow__GPUOptions__Experimental__VirtualDevices: MessageInfo = MessageInfo::new(
-    "tensorflow.GPUOptions.Experimental.VirtualDevices", (201, 88), Cell::of::<crate::tensorflow::gpu_options::experimental::VirtualDevices>,
+pub static tensorflow__GPUOptions__Experimental__VirtualDevices: MessageInfo = MessageInfo::new::<crate::tensorflow::gpu_options::experimental::VirtualDevices>(
+    "tensorflow.GPUOptions.Experimental.VirtualDevices", (201, 88),
     &[
         FieldInfo::new(["memory_limit_mb", "memoryLimitMb"], (1, 0, 0), Shape::Packed, Kind::Float),
         FieldInfo::new(["priority", "priority"], (2, 1, 1), Shape::Packed, Kind::Int32),
@@ -3382,16 +3382,16 @@ pub static tensorflow__GPUOptions__Experimental__VirtualDevices: MessageInfo = M
     ],
     &[],
 );
-pub static tensorflow__GradientDef: MessageInfo = MessageInfo::new(
-    "tensorflow.GradientDef", (202, 16), Cell::of::<crate::tensorflow::GradientDef>,
+pub static tensorflow__GradientDef: MessageInfo = MessageInfo::new::<crate::tensorflow::GradientDef>(
+    "tensorflow.GradientDef", (202, 16),
     &[
         FieldInfo::new(["function_name", "functionName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["gradient_func", "gradientFunc"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo", (203, 17), Cell::of::<crate::tensorflow::GraphDebugInfo>,
+pub static tensorflow__GraphDebugInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphDebugInfo>(
+    "tensorflow.GraphDebugInfo", (203, 17),
     &[
         FieldInfo::new(["files", "files"], (1, 0, 0), Shape::Repeated, Kind::LaxString),
         FieldInfo::new(["traces", "traces"], (2, 1, 3), Shape::Map, Kind::Message(&tensorflow__GraphDebugInfo__TracesEntry)),
@@ -3401,8 +3401,8 @@ pub static tensorflow__GraphDebugInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__FileLineCol: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.FileLineCol", (204, 17), Cell::of::<crate::tensorflow::graph_debug_info::FileLineCol>,
+pub static tensorflow__GraphDebugInfo__FileLineCol: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::FileLineCol>(
+    "tensorflow.GraphDebugInfo.FileLineCol", (204, 17),
     &[
         FieldInfo::new(["file_index", "fileIndex"], (1, 0, 0), Shape::Optional, Kind::Int32),
         FieldInfo::new(["line", "line"], (2, 1, 1), Shape::Optional, Kind::Int32),
@@ -3412,48 +3412,48 @@ pub static tensorflow__GraphDebugInfo__FileLineCol: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__FramesByIdEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.FramesByIdEntry", (205, 17), Cell::of::<crate::tensorflow::graph_debug_info::FramesByIdEntry>,
+pub static tensorflow__GraphDebugInfo__FramesByIdEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::FramesByIdEntry>(
+    "tensorflow.GraphDebugInfo.FramesByIdEntry", (205, 17),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::Fixed64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDebugInfo__FileLineCol)),
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__NameToTraceIdEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.NameToTraceIdEntry", (206, 17), Cell::of::<crate::tensorflow::graph_debug_info::NameToTraceIdEntry>,
+pub static tensorflow__GraphDebugInfo__NameToTraceIdEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::NameToTraceIdEntry>(
+    "tensorflow.GraphDebugInfo.NameToTraceIdEntry", (206, 17),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Fixed64),
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__StackTrace: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.StackTrace", (207, 17), Cell::of::<crate::tensorflow::graph_debug_info::StackTrace>,
+pub static tensorflow__GraphDebugInfo__StackTrace: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::StackTrace>(
+    "tensorflow.GraphDebugInfo.StackTrace", (207, 17),
     &[
         FieldInfo::new(["file_line_cols", "fileLineCols"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__GraphDebugInfo__FileLineCol)),
         FieldInfo::new(["frame_id", "frameId"], (2, 1, 1), Shape::Packed, Kind::Fixed64),
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__TracesByIdEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.TracesByIdEntry", (208, 17), Cell::of::<crate::tensorflow::graph_debug_info::TracesByIdEntry>,
+pub static tensorflow__GraphDebugInfo__TracesByIdEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::TracesByIdEntry>(
+    "tensorflow.GraphDebugInfo.TracesByIdEntry", (208, 17),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::Fixed64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDebugInfo__StackTrace)),
     ],
     &[],
 );
-pub static tensorflow__GraphDebugInfo__TracesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDebugInfo.TracesEntry", (209, 17), Cell::of::<crate::tensorflow::graph_debug_info::TracesEntry>,
+pub static tensorflow__GraphDebugInfo__TracesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::graph_debug_info::TracesEntry>(
+    "tensorflow.GraphDebugInfo.TracesEntry", (209, 17),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDebugInfo__StackTrace)),
     ],
     &[],
 );
-pub static tensorflow__GraphDef: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphDef", (210, 19), Cell::of::<crate::tensorflow::GraphDef>,
+pub static tensorflow__GraphDef: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphDef>(
+    "tensorflow.GraphDef", (210, 19),
     &[
         FieldInfo::new(["node", "node"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__NodeDef)),
         FieldInfo::new(["library", "library"], (2, 1, 3), Shape::Optional, Kind::Message(&tensorflow__FunctionDefLibrary)),
@@ -3463,8 +3463,8 @@ pub static tensorflow__GraphDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphExecutionTrace: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphExecutionTrace", (211, 92), Cell::of::<crate::tensorflow::GraphExecutionTrace>,
+pub static tensorflow__GraphExecutionTrace: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphExecutionTrace>(
+    "tensorflow.GraphExecutionTrace", (211, 92),
     &[
         FieldInfo::new(["tfdbg_context_id", "tfdbgContextId"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["op_name", "opName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3475,8 +3475,8 @@ pub static tensorflow__GraphExecutionTrace: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphOpCreation: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphOpCreation", (212, 92), Cell::of::<crate::tensorflow::GraphOpCreation>,
+pub static tensorflow__GraphOpCreation: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphOpCreation>(
+    "tensorflow.GraphOpCreation", (212, 92),
     &[
         FieldInfo::new(["op_type", "opType"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["op_name", "opName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3490,8 +3490,8 @@ pub static tensorflow__GraphOpCreation: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphOptions", (213, 88), Cell::of::<crate::tensorflow::GraphOptions>,
+pub static tensorflow__GraphOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphOptions>(
+    "tensorflow.GraphOptions", (213, 88),
     &[
         FieldInfo::new(["enable_recv_scheduling", "enableRecvScheduling"], (2, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["optimizer_options", "optimizerOptions"], (3, 1, 1), Shape::Optional, Kind::Message(&tensorflow__OptimizerOptions)),
@@ -3505,8 +3505,8 @@ pub static tensorflow__GraphOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphTransferConstNodeInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferConstNodeInfo", (214, 64), Cell::of::<crate::tensorflow::GraphTransferConstNodeInfo>,
+pub static tensorflow__GraphTransferConstNodeInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferConstNodeInfo>(
+    "tensorflow.GraphTransferConstNodeInfo", (214, 64),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["node_id", "nodeId"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -3516,8 +3516,8 @@ pub static tensorflow__GraphTransferConstNodeInfo: MessageInfo = MessageInfo::ne
     ],
     &[],
 );
-pub static tensorflow__GraphTransferGraphInputNodeInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferGraphInputNodeInfo", (215, 64), Cell::of::<crate::tensorflow::GraphTransferGraphInputNodeInfo>,
+pub static tensorflow__GraphTransferGraphInputNodeInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferGraphInputNodeInfo>(
+    "tensorflow.GraphTransferGraphInputNodeInfo", (215, 64),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -3525,8 +3525,8 @@ pub static tensorflow__GraphTransferGraphInputNodeInfo: MessageInfo = MessageInf
     ],
     &[],
 );
-pub static tensorflow__GraphTransferGraphOutputNodeInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferGraphOutputNodeInfo", (216, 64), Cell::of::<crate::tensorflow::GraphTransferGraphOutputNodeInfo>,
+pub static tensorflow__GraphTransferGraphOutputNodeInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferGraphOutputNodeInfo>(
+    "tensorflow.GraphTransferGraphOutputNodeInfo", (216, 64),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -3534,8 +3534,8 @@ pub static tensorflow__GraphTransferGraphOutputNodeInfo: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static tensorflow__GraphTransferInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferInfo", (217, 64), Cell::of::<crate::tensorflow::GraphTransferInfo>,
+pub static tensorflow__GraphTransferInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferInfo>(
+    "tensorflow.GraphTransferInfo", (217, 64),
     &[
         FieldInfo::new(["node_info", "nodeInfo"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__GraphTransferNodeInfo)),
         FieldInfo::new(["const_node_info", "constNodeInfo"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__GraphTransferConstNodeInfo)),
@@ -3547,8 +3547,8 @@ pub static tensorflow__GraphTransferInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphTransferNodeInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferNodeInfo", (218, 64), Cell::of::<crate::tensorflow::GraphTransferNodeInfo>,
+pub static tensorflow__GraphTransferNodeInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferNodeInfo>(
+    "tensorflow.GraphTransferNodeInfo", (218, 64),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["node_id", "nodeId"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -3560,32 +3560,32 @@ pub static tensorflow__GraphTransferNodeInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__GraphTransferNodeInput: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferNodeInput", (219, 64), Cell::of::<crate::tensorflow::GraphTransferNodeInput>,
+pub static tensorflow__GraphTransferNodeInput: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferNodeInput>(
+    "tensorflow.GraphTransferNodeInput", (219, 64),
     &[
         FieldInfo::new(["node_id", "nodeId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["output_port", "outputPort"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__GraphTransferNodeInputInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferNodeInputInfo", (220, 64), Cell::of::<crate::tensorflow::GraphTransferNodeInputInfo>,
+pub static tensorflow__GraphTransferNodeInputInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferNodeInputInfo>(
+    "tensorflow.GraphTransferNodeInputInfo", (220, 64),
     &[
         FieldInfo::new(["node_id", "nodeId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["node_input", "nodeInput"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__GraphTransferNodeInput)),
     ],
     &[],
 );
-pub static tensorflow__GraphTransferNodeOutputInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.GraphTransferNodeOutputInfo", (221, 64), Cell::of::<crate::tensorflow::GraphTransferNodeOutputInfo>,
+pub static tensorflow__GraphTransferNodeOutputInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::GraphTransferNodeOutputInfo>(
+    "tensorflow.GraphTransferNodeOutputInfo", (221, 64),
     &[
         FieldInfo::new(["node_id", "nodeId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["max_byte_size", "maxByteSize"], (2, 1, 1), Shape::Packed, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__HistogramProto: MessageInfo = MessageInfo::new(
-    "tensorflow.HistogramProto", (222, 40), Cell::of::<crate::tensorflow::HistogramProto>,
+pub static tensorflow__HistogramProto: MessageInfo = MessageInfo::new::<crate::tensorflow::HistogramProto>(
+    "tensorflow.HistogramProto", (222, 40),
     &[
         FieldInfo::new(["min", "min"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["max", "max"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -3597,15 +3597,15 @@ pub static tensorflow__HistogramProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__Int64List: MessageInfo = MessageInfo::new(
-    "tensorflow.Int64List", (223, 54), Cell::of::<crate::tensorflow::Int64List>,
+pub static tensorflow__Int64List: MessageInfo = MessageInfo::new::<crate::tensorflow::Int64List>(
+    "tensorflow.Int64List", (223, 54),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__InterconnectLink: MessageInfo = MessageInfo::new(
-    "tensorflow.InterconnectLink", (224, 63), Cell::of::<crate::tensorflow::InterconnectLink>,
+pub static tensorflow__InterconnectLink: MessageInfo = MessageInfo::new::<crate::tensorflow::InterconnectLink>(
+    "tensorflow.InterconnectLink", (224, 63),
     &[
         FieldInfo::new(["device_id", "deviceId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["type", "type"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3613,40 +3613,40 @@ pub static tensorflow__InterconnectLink: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__JobDef: MessageInfo = MessageInfo::new(
-    "tensorflow.JobDef", (225, 83), Cell::of::<crate::tensorflow::JobDef>,
+pub static tensorflow__JobDef: MessageInfo = MessageInfo::new::<crate::tensorflow::JobDef>(
+    "tensorflow.JobDef", (225, 83),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["tasks", "tasks"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__JobDef__TasksEntry)),
     ],
     &[],
 );
-pub static tensorflow__JobDef__TasksEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.JobDef.TasksEntry", (226, 83), Cell::of::<crate::tensorflow::job_def::TasksEntry>,
+pub static tensorflow__JobDef__TasksEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::job_def::TasksEntry>(
+    "tensorflow.JobDef.TasksEntry", (226, 83),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__JobDeviceFilters: MessageInfo = MessageInfo::new(
-    "tensorflow.JobDeviceFilters", (227, 93), Cell::of::<crate::tensorflow::JobDeviceFilters>,
+pub static tensorflow__JobDeviceFilters: MessageInfo = MessageInfo::new::<crate::tensorflow::JobDeviceFilters>(
+    "tensorflow.JobDeviceFilters", (227, 93),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["tasks", "tasks"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__JobDeviceFilters__TasksEntry)),
     ],
     &[],
 );
-pub static tensorflow__JobDeviceFilters__TasksEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.JobDeviceFilters.TasksEntry", (228, 93), Cell::of::<crate::tensorflow::job_device_filters::TasksEntry>,
+pub static tensorflow__JobDeviceFilters__TasksEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::job_device_filters::TasksEntry>(
+    "tensorflow.JobDeviceFilters.TasksEntry", (228, 93),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TaskDeviceFilters)),
     ],
     &[],
 );
-pub static tensorflow__KernelDef: MessageInfo = MessageInfo::new(
-    "tensorflow.KernelDef", (229, 65), Cell::of::<crate::tensorflow::KernelDef>,
+pub static tensorflow__KernelDef: MessageInfo = MessageInfo::new::<crate::tensorflow::KernelDef>(
+    "tensorflow.KernelDef", (229, 65),
     &[
         FieldInfo::new(["op", "op"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device_type", "deviceType"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3657,53 +3657,53 @@ pub static tensorflow__KernelDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__KernelDef__AttrConstraint: MessageInfo = MessageInfo::new(
-    "tensorflow.KernelDef.AttrConstraint", (230, 65), Cell::of::<crate::tensorflow::kernel_def::AttrConstraint>,
+pub static tensorflow__KernelDef__AttrConstraint: MessageInfo = MessageInfo::new::<crate::tensorflow::kernel_def::AttrConstraint>(
+    "tensorflow.KernelDef.AttrConstraint", (230, 65),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["allowed_values", "allowedValues"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__KernelList: MessageInfo = MessageInfo::new(
-    "tensorflow.KernelList", (231, 65), Cell::of::<crate::tensorflow::KernelList>,
+pub static tensorflow__KernelList: MessageInfo = MessageInfo::new::<crate::tensorflow::KernelList>(
+    "tensorflow.KernelList", (231, 65),
     &[
         FieldInfo::new(["kernel", "kernel"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__KernelDef)),
     ],
     &[],
 );
-pub static tensorflow__ListValue: MessageInfo = MessageInfo::new(
-    "tensorflow.ListValue", (232, 22), Cell::of::<crate::tensorflow::ListValue>,
+pub static tensorflow__ListValue: MessageInfo = MessageInfo::new::<crate::tensorflow::ListValue>(
+    "tensorflow.ListValue", (232, 22),
     &[
         FieldInfo::new(["values", "values"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__StructuredValue)),
     ],
     &[],
 );
-pub static tensorflow__LocalLinks: MessageInfo = MessageInfo::new(
-    "tensorflow.LocalLinks", (233, 63), Cell::of::<crate::tensorflow::LocalLinks>,
+pub static tensorflow__LocalLinks: MessageInfo = MessageInfo::new::<crate::tensorflow::LocalLinks>(
+    "tensorflow.LocalLinks", (233, 63),
     &[
         FieldInfo::new(["link", "link"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__InterconnectLink)),
     ],
     &[],
 );
-pub static tensorflow__LogMessage: MessageInfo = MessageInfo::new(
-    "tensorflow.LogMessage", (234, 50), Cell::of::<crate::tensorflow::LogMessage>,
+pub static tensorflow__LogMessage: MessageInfo = MessageInfo::new::<crate::tensorflow::LogMessage>(
+    "tensorflow.LogMessage", (234, 50),
     &[
         FieldInfo::new(["level", "level"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__LogMessage__Level)),
         FieldInfo::new(["message", "message"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__LogNormalDistribution: MessageInfo = MessageInfo::new(
-    "tensorflow.LogNormalDistribution", (235, 74), Cell::of::<crate::tensorflow::LogNormalDistribution>,
+pub static tensorflow__LogNormalDistribution: MessageInfo = MessageInfo::new::<crate::tensorflow::LogNormalDistribution>(
+    "tensorflow.LogNormalDistribution", (235, 74),
     &[
         FieldInfo::new(["mu", "mu"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["sigma", "sigma"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static tensorflow__MachineConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.MachineConfiguration", (236, 43), Cell::of::<crate::tensorflow::MachineConfiguration>,
+pub static tensorflow__MachineConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::MachineConfiguration>(
+    "tensorflow.MachineConfiguration", (236, 43),
     &[
         FieldInfo::new(["hostname", "hostname"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["platform_info", "platformInfo"], (2, 1, 2), Shape::Optional, Kind::Message(&tensorflow__PlatformInfo)),
@@ -3715,8 +3715,8 @@ pub static tensorflow__MachineConfiguration: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MatmulProto: MessageInfo = MessageInfo::new(
-    "tensorflow.MatmulProto", (237, 165), Cell::of::<crate::tensorflow::MatmulProto>,
+pub static tensorflow__MatmulProto: MessageInfo = MessageInfo::new::<crate::tensorflow::MatmulProto>(
+    "tensorflow.MatmulProto", (237, 165),
     &[
         FieldInfo::new(["ab_dtype", "abDtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&stream_executor__dnn__DataType)),
         FieldInfo::new(["c_dtype", "cDtype"], (2, 1, 1), Shape::Plain, Kind::Enum(&stream_executor__dnn__DataType)),
@@ -3736,8 +3736,8 @@ pub static tensorflow__MatmulProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemAllocatorStats: MessageInfo = MessageInfo::new(
-    "tensorflow.MemAllocatorStats", (238, 36), Cell::of::<crate::tensorflow::MemAllocatorStats>,
+pub static tensorflow__MemAllocatorStats: MessageInfo = MessageInfo::new::<crate::tensorflow::MemAllocatorStats>(
+    "tensorflow.MemAllocatorStats", (238, 36),
     &[
         FieldInfo::new(["num_allocs", "numAllocs"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["bytes_in_use", "bytesInUse"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -3747,8 +3747,8 @@ pub static tensorflow__MemAllocatorStats: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemChunk: MessageInfo = MessageInfo::new(
-    "tensorflow.MemChunk", (239, 36), Cell::of::<crate::tensorflow::MemChunk>,
+pub static tensorflow__MemChunk: MessageInfo = MessageInfo::new::<crate::tensorflow::MemChunk>(
+    "tensorflow.MemChunk", (239, 36),
     &[
         FieldInfo::new(["address", "address"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -3762,15 +3762,15 @@ pub static tensorflow__MemChunk: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemmappedFileSystemDirectory: MessageInfo = MessageInfo::new(
-    "tensorflow.MemmappedFileSystemDirectory", (240, 112), Cell::of::<crate::tensorflow::MemmappedFileSystemDirectory>,
+pub static tensorflow__MemmappedFileSystemDirectory: MessageInfo = MessageInfo::new::<crate::tensorflow::MemmappedFileSystemDirectory>(
+    "tensorflow.MemmappedFileSystemDirectory", (240, 112),
     &[
         FieldInfo::new(["element", "element"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__MemmappedFileSystemDirectoryElement)),
     ],
     &[],
 );
-pub static tensorflow__MemmappedFileSystemDirectoryElement: MessageInfo = MessageInfo::new(
-    "tensorflow.MemmappedFileSystemDirectoryElement", (241, 112), Cell::of::<crate::tensorflow::MemmappedFileSystemDirectoryElement>,
+pub static tensorflow__MemmappedFileSystemDirectoryElement: MessageInfo = MessageInfo::new::<crate::tensorflow::MemmappedFileSystemDirectoryElement>(
+    "tensorflow.MemmappedFileSystemDirectoryElement", (241, 112),
     &[
         FieldInfo::new(["offset", "offset"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3778,8 +3778,8 @@ pub static tensorflow__MemmappedFileSystemDirectoryElement: MessageInfo = Messag
     ],
     &[],
 );
-pub static tensorflow__MemoryDump: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryDump", (242, 36), Cell::of::<crate::tensorflow::MemoryDump>,
+pub static tensorflow__MemoryDump: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryDump>(
+    "tensorflow.MemoryDump", (242, 36),
     &[
         FieldInfo::new(["allocator_name", "allocatorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["bin_summary", "binSummary"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__BinSummary)),
@@ -3789,16 +3789,16 @@ pub static tensorflow__MemoryDump: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemoryInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryInfo", (243, 43), Cell::of::<crate::tensorflow::MemoryInfo>,
+pub static tensorflow__MemoryInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryInfo>(
+    "tensorflow.MemoryInfo", (243, 43),
     &[
         FieldInfo::new(["total", "total"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["available", "available"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__MemoryLogRawAllocation: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogRawAllocation", (244, 66), Cell::of::<crate::tensorflow::MemoryLogRawAllocation>,
+pub static tensorflow__MemoryLogRawAllocation: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogRawAllocation>(
+    "tensorflow.MemoryLogRawAllocation", (244, 66),
     &[
         FieldInfo::new(["step_id", "stepId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["operation", "operation"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3809,8 +3809,8 @@ pub static tensorflow__MemoryLogRawAllocation: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemoryLogRawDeallocation: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogRawDeallocation", (245, 66), Cell::of::<crate::tensorflow::MemoryLogRawDeallocation>,
+pub static tensorflow__MemoryLogRawDeallocation: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogRawDeallocation>(
+    "tensorflow.MemoryLogRawDeallocation", (245, 66),
     &[
         FieldInfo::new(["step_id", "stepId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["operation", "operation"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3820,16 +3820,16 @@ pub static tensorflow__MemoryLogRawDeallocation: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemoryLogStep: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogStep", (246, 66), Cell::of::<crate::tensorflow::MemoryLogStep>,
+pub static tensorflow__MemoryLogStep: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogStep>(
+    "tensorflow.MemoryLogStep", (246, 66),
     &[
         FieldInfo::new(["step_id", "stepId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["handle", "handle"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__MemoryLogTensorAllocation: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogTensorAllocation", (247, 66), Cell::of::<crate::tensorflow::MemoryLogTensorAllocation>,
+pub static tensorflow__MemoryLogTensorAllocation: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogTensorAllocation>(
+    "tensorflow.MemoryLogTensorAllocation", (247, 66),
     &[
         FieldInfo::new(["step_id", "stepId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["kernel_name", "kernelName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3837,16 +3837,16 @@ pub static tensorflow__MemoryLogTensorAllocation: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__MemoryLogTensorDeallocation: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogTensorDeallocation", (248, 66), Cell::of::<crate::tensorflow::MemoryLogTensorDeallocation>,
+pub static tensorflow__MemoryLogTensorDeallocation: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogTensorDeallocation>(
+    "tensorflow.MemoryLogTensorDeallocation", (248, 66),
     &[
         FieldInfo::new(["allocation_id", "allocationId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["allocator_name", "allocatorName"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__MemoryLogTensorOutput: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryLogTensorOutput", (249, 66), Cell::of::<crate::tensorflow::MemoryLogTensorOutput>,
+pub static tensorflow__MemoryLogTensorOutput: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryLogTensorOutput>(
+    "tensorflow.MemoryLogTensorOutput", (249, 66),
     &[
         FieldInfo::new(["step_id", "stepId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["kernel_name", "kernelName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3855,8 +3855,8 @@ pub static tensorflow__MemoryLogTensorOutput: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MemoryStats: MessageInfo = MessageInfo::new(
-    "tensorflow.MemoryStats", (250, 46), Cell::of::<crate::tensorflow::MemoryStats>,
+pub static tensorflow__MemoryStats: MessageInfo = MessageInfo::new::<crate::tensorflow::MemoryStats>(
+    "tensorflow.MemoryStats", (250, 46),
     &[
         FieldInfo::new(["temp_memory_size", "tempMemorySize"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["device_temp_memory_size", "deviceTempMemorySize"], (2, 1, 3), Shape::Plain, Kind::Int64),
@@ -3867,8 +3867,8 @@ pub static tensorflow__MemoryStats: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MetaGraphDef: MessageInfo = MessageInfo::new(
-    "tensorflow.MetaGraphDef", (251, 27), Cell::of::<crate::tensorflow::MetaGraphDef>,
+pub static tensorflow__MetaGraphDef: MessageInfo = MessageInfo::new::<crate::tensorflow::MetaGraphDef>(
+    "tensorflow.MetaGraphDef", (251, 27),
     &[
         FieldInfo::new(["meta_info_def", "metaInfoDef"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__MetaGraphDef__MetaInfoDef)),
         FieldInfo::new(["graph_def", "graphDef"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDef)),
@@ -3880,16 +3880,16 @@ pub static tensorflow__MetaGraphDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__MetaGraphDef__CollectionDefEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.MetaGraphDef.CollectionDefEntry", (252, 27), Cell::of::<crate::tensorflow::meta_graph_def::CollectionDefEntry>,
+pub static tensorflow__MetaGraphDef__CollectionDefEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::meta_graph_def::CollectionDefEntry>(
+    "tensorflow.MetaGraphDef.CollectionDefEntry", (252, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__CollectionDef)),
     ],
     &[],
 );
-pub static tensorflow__MetaGraphDef__MetaInfoDef: MessageInfo = MessageInfo::new(
-    "tensorflow.MetaGraphDef.MetaInfoDef", (253, 27), Cell::of::<crate::tensorflow::meta_graph_def::MetaInfoDef>,
+pub static tensorflow__MetaGraphDef__MetaInfoDef: MessageInfo = MessageInfo::new::<crate::tensorflow::meta_graph_def::MetaInfoDef>(
+    "tensorflow.MetaGraphDef.MetaInfoDef", (253, 27),
     &[
         FieldInfo::new(["meta_graph_version", "metaGraphVersion"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["stripped_op_list", "strippedOpList"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__OpList)),
@@ -3902,24 +3902,24 @@ pub static tensorflow__MetaGraphDef__MetaInfoDef: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__MetaGraphDef__MetaInfoDef__FunctionAliasesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry", (254, 27), Cell::of::<crate::tensorflow::meta_graph_def::meta_info_def::FunctionAliasesEntry>,
+pub static tensorflow__MetaGraphDef__MetaInfoDef__FunctionAliasesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::meta_graph_def::meta_info_def::FunctionAliasesEntry>(
+    "tensorflow.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry", (254, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__MetaGraphDef__SignatureDefEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.MetaGraphDef.SignatureDefEntry", (255, 27), Cell::of::<crate::tensorflow::meta_graph_def::SignatureDefEntry>,
+pub static tensorflow__MetaGraphDef__SignatureDefEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::meta_graph_def::SignatureDefEntry>(
+    "tensorflow.MetaGraphDef.SignatureDefEntry", (255, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__SignatureDef)),
     ],
     &[],
 );
-pub static tensorflow__MetricEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.MetricEntry", (256, 43), Cell::of::<crate::tensorflow::MetricEntry>,
+pub static tensorflow__MetricEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::MetricEntry>(
+    "tensorflow.MetricEntry", (256, 43),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -3928,48 +3928,48 @@ pub static tensorflow__MetricEntry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__NameAttrList: MessageInfo = MessageInfo::new(
-    "tensorflow.NameAttrList", (257, 12), Cell::of::<crate::tensorflow::NameAttrList>,
+pub static tensorflow__NameAttrList: MessageInfo = MessageInfo::new::<crate::tensorflow::NameAttrList>(
+    "tensorflow.NameAttrList", (257, 12),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["attr", "attr"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__NameAttrList__AttrEntry)),
     ],
     &[],
 );
-pub static tensorflow__NameAttrList__AttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.NameAttrList.AttrEntry", (258, 12), Cell::of::<crate::tensorflow::name_attr_list::AttrEntry>,
+pub static tensorflow__NameAttrList__AttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::name_attr_list::AttrEntry>(
+    "tensorflow.NameAttrList.AttrEntry", (258, 12),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__NamedDevice: MessageInfo = MessageInfo::new(
-    "tensorflow.NamedDevice", (259, 73), Cell::of::<crate::tensorflow::NamedDevice>,
+pub static tensorflow__NamedDevice: MessageInfo = MessageInfo::new::<crate::tensorflow::NamedDevice>(
+    "tensorflow.NamedDevice", (259, 73),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["properties", "properties"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__DeviceProperties)),
     ],
     &[],
 );
-pub static tensorflow__NamedTensorProto: MessageInfo = MessageInfo::new(
-    "tensorflow.NamedTensorProto", (260, 96), Cell::of::<crate::tensorflow::NamedTensorProto>,
+pub static tensorflow__NamedTensorProto: MessageInfo = MessageInfo::new::<crate::tensorflow::NamedTensorProto>(
+    "tensorflow.NamedTensorProto", (260, 96),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["tensor", "tensor"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__NamedTupleValue: MessageInfo = MessageInfo::new(
-    "tensorflow.NamedTupleValue", (261, 22), Cell::of::<crate::tensorflow::NamedTupleValue>,
+pub static tensorflow__NamedTupleValue: MessageInfo = MessageInfo::new::<crate::tensorflow::NamedTupleValue>(
+    "tensorflow.NamedTupleValue", (261, 22),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["values", "values"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__PairValue)),
     ],
     &[],
 );
-pub static tensorflow__NodeDef: MessageInfo = MessageInfo::new(
-    "tensorflow.NodeDef", (262, 14), Cell::of::<crate::tensorflow::NodeDef>,
+pub static tensorflow__NodeDef: MessageInfo = MessageInfo::new::<crate::tensorflow::NodeDef>(
+    "tensorflow.NodeDef", (262, 14),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["op", "op"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -3981,24 +3981,24 @@ pub static tensorflow__NodeDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__NodeDef__AttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.NodeDef.AttrEntry", (263, 14), Cell::of::<crate::tensorflow::node_def::AttrEntry>,
+pub static tensorflow__NodeDef__AttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::node_def::AttrEntry>(
+    "tensorflow.NodeDef.AttrEntry", (263, 14),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__NodeDef__ExperimentalDebugInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.NodeDef.ExperimentalDebugInfo", (264, 14), Cell::of::<crate::tensorflow::node_def::ExperimentalDebugInfo>,
+pub static tensorflow__NodeDef__ExperimentalDebugInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::node_def::ExperimentalDebugInfo>(
+    "tensorflow.NodeDef.ExperimentalDebugInfo", (264, 14),
     &[
         FieldInfo::new(["original_node_names", "originalNodeNames"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["original_func_names", "originalFuncNames"], (2, 1, 1), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__NodeExecStats: MessageInfo = MessageInfo::new(
-    "tensorflow.NodeExecStats", (265, 46), Cell::of::<crate::tensorflow::NodeExecStats>,
+pub static tensorflow__NodeExecStats: MessageInfo = MessageInfo::new::<crate::tensorflow::NodeExecStats>(
+    "tensorflow.NodeExecStats", (265, 46),
     &[
         FieldInfo::new(["node_name", "nodeName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["all_start_micros", "allStartMicros"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -4020,30 +4020,30 @@ pub static tensorflow__NodeExecStats: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__NodeOutput: MessageInfo = MessageInfo::new(
-    "tensorflow.NodeOutput", (266, 46), Cell::of::<crate::tensorflow::NodeOutput>,
+pub static tensorflow__NodeOutput: MessageInfo = MessageInfo::new::<crate::tensorflow::NodeOutput>(
+    "tensorflow.NodeOutput", (266, 46),
     &[
         FieldInfo::new(["slot", "slot"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["tensor_description", "tensorDescription"], (3, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorDescription)),
     ],
     &[],
 );
-pub static tensorflow__NoneValue: MessageInfo = MessageInfo::new(
-    "tensorflow.NoneValue", (267, 22), Cell::of::<crate::tensorflow::NoneValue>,
+pub static tensorflow__NoneValue: MessageInfo = MessageInfo::new::<crate::tensorflow::NoneValue>(
+    "tensorflow.NoneValue", (267, 22),
     &[
     ],
     &[],
 );
-pub static tensorflow__NormalDistribution: MessageInfo = MessageInfo::new(
-    "tensorflow.NormalDistribution", (268, 74), Cell::of::<crate::tensorflow::NormalDistribution>,
+pub static tensorflow__NormalDistribution: MessageInfo = MessageInfo::new::<crate::tensorflow::NormalDistribution>(
+    "tensorflow.NormalDistribution", (268, 74),
     &[
         FieldInfo::new(["mu", "mu"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["sigma", "sigma"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static tensorflow__OpDef: MessageInfo = MessageInfo::new(
-    "tensorflow.OpDef", (269, 15), Cell::of::<crate::tensorflow::OpDef>,
+pub static tensorflow__OpDef: MessageInfo = MessageInfo::new::<crate::tensorflow::OpDef>(
+    "tensorflow.OpDef", (269, 15),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["input_arg", "inputArg"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__OpDef__ArgDef)),
@@ -4061,8 +4061,8 @@ pub static tensorflow__OpDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpDef__ArgDef: MessageInfo = MessageInfo::new(
-    "tensorflow.OpDef.ArgDef", (270, 15), Cell::of::<crate::tensorflow::op_def::ArgDef>,
+pub static tensorflow__OpDef__ArgDef: MessageInfo = MessageInfo::new::<crate::tensorflow::op_def::ArgDef>(
+    "tensorflow.OpDef.ArgDef", (270, 15),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["description", "description"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4076,8 +4076,8 @@ pub static tensorflow__OpDef__ArgDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpDef__AttrDef: MessageInfo = MessageInfo::new(
-    "tensorflow.OpDef.AttrDef", (271, 15), Cell::of::<crate::tensorflow::op_def::AttrDef>,
+pub static tensorflow__OpDef__AttrDef: MessageInfo = MessageInfo::new::<crate::tensorflow::op_def::AttrDef>(
+    "tensorflow.OpDef.AttrDef", (271, 15),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["type", "type"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4089,16 +4089,16 @@ pub static tensorflow__OpDef__AttrDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpDeprecation: MessageInfo = MessageInfo::new(
-    "tensorflow.OpDeprecation", (272, 15), Cell::of::<crate::tensorflow::OpDeprecation>,
+pub static tensorflow__OpDeprecation: MessageInfo = MessageInfo::new::<crate::tensorflow::OpDeprecation>(
+    "tensorflow.OpDeprecation", (272, 15),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["explanation", "explanation"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__OpInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.OpInfo", (273, 74), Cell::of::<crate::tensorflow::OpInfo>,
+pub static tensorflow__OpInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::OpInfo>(
+    "tensorflow.OpInfo", (273, 74),
     &[
         FieldInfo::new(["op", "op"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["attr", "attr"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__OpInfo__AttrEntry)),
@@ -4109,16 +4109,16 @@ pub static tensorflow__OpInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpInfo__AttrEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.OpInfo.AttrEntry", (274, 74), Cell::of::<crate::tensorflow::op_info::AttrEntry>,
+pub static tensorflow__OpInfo__AttrEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::op_info::AttrEntry>(
+    "tensorflow.OpInfo.AttrEntry", (274, 74),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__OpInfo__TensorProperties: MessageInfo = MessageInfo::new(
-    "tensorflow.OpInfo.TensorProperties", (275, 74), Cell::of::<crate::tensorflow::op_info::TensorProperties>,
+pub static tensorflow__OpInfo__TensorProperties: MessageInfo = MessageInfo::new::<crate::tensorflow::op_info::TensorProperties>(
+    "tensorflow.OpInfo.TensorProperties", (275, 74),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -4126,15 +4126,15 @@ pub static tensorflow__OpInfo__TensorProperties: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpList: MessageInfo = MessageInfo::new(
-    "tensorflow.OpList", (276, 15), Cell::of::<crate::tensorflow::OpList>,
+pub static tensorflow__OpList: MessageInfo = MessageInfo::new::<crate::tensorflow::OpList>(
+    "tensorflow.OpList", (276, 15),
     &[
         FieldInfo::new(["op", "op"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__OpDef)),
     ],
     &[],
 );
-pub static tensorflow__OpPerformance: MessageInfo = MessageInfo::new(
-    "tensorflow.OpPerformance", (277, 74), Cell::of::<crate::tensorflow::OpPerformance>,
+pub static tensorflow__OpPerformance: MessageInfo = MessageInfo::new::<crate::tensorflow::OpPerformance>(
+    "tensorflow.OpPerformance", (277, 74),
     &[
         FieldInfo::new(["op", "op"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__OpInfo)),
         FieldInfo::new(["temporary_memory_size", "temporaryMemorySize"], (2, 1, 3), Shape::Plain, Kind::Int64),
@@ -4151,8 +4151,8 @@ pub static tensorflow__OpPerformance: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "execution_time", slots: &[9, 10] },],
 );
-pub static tensorflow__OpPerformance__OpMemory: MessageInfo = MessageInfo::new(
-    "tensorflow.OpPerformance.OpMemory", (278, 74), Cell::of::<crate::tensorflow::op_performance::OpMemory>,
+pub static tensorflow__OpPerformance__OpMemory: MessageInfo = MessageInfo::new::<crate::tensorflow::op_performance::OpMemory>(
+    "tensorflow.OpPerformance.OpMemory", (278, 74),
     &[
         FieldInfo::new(["output_memory", "outputMemory"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["temp_memory", "tempMemory"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -4162,15 +4162,15 @@ pub static tensorflow__OpPerformance__OpMemory: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__OpPerformanceList: MessageInfo = MessageInfo::new(
-    "tensorflow.OpPerformanceList", (279, 74), Cell::of::<crate::tensorflow::OpPerformanceList>,
+pub static tensorflow__OpPerformanceList: MessageInfo = MessageInfo::new::<crate::tensorflow::OpPerformanceList>(
+    "tensorflow.OpPerformanceList", (279, 74),
     &[
         FieldInfo::new(["op_performance", "opPerformance"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__OpPerformance)),
     ],
     &[],
 );
-pub static tensorflow__OptimizedFunctionGraph: MessageInfo = MessageInfo::new(
-    "tensorflow.OptimizedFunctionGraph", (280, 67), Cell::of::<crate::tensorflow::OptimizedFunctionGraph>,
+pub static tensorflow__OptimizedFunctionGraph: MessageInfo = MessageInfo::new::<crate::tensorflow::OptimizedFunctionGraph>(
+    "tensorflow.OptimizedFunctionGraph", (280, 67),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["function_graph", "functionGraph"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDef)),
@@ -4182,16 +4182,16 @@ pub static tensorflow__OptimizedFunctionGraph: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_source", slots: &[5] },OneofInfo { name: "_optimization_time_usecs", slots: &[6] },],
 );
-pub static tensorflow__OptimizedFunctionGraph__NodeNameToControlRetEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.OptimizedFunctionGraph.NodeNameToControlRetEntry", (281, 67), Cell::of::<crate::tensorflow::optimized_function_graph::NodeNameToControlRetEntry>,
+pub static tensorflow__OptimizedFunctionGraph__NodeNameToControlRetEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::optimized_function_graph::NodeNameToControlRetEntry>(
+    "tensorflow.OptimizedFunctionGraph.NodeNameToControlRetEntry", (281, 67),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__OptimizerOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.OptimizerOptions", (282, 88), Cell::of::<crate::tensorflow::OptimizerOptions>,
+pub static tensorflow__OptimizerOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::OptimizerOptions>(
+    "tensorflow.OptimizerOptions", (282, 88),
     &[
         FieldInfo::new(["do_common_subexpression_elimination", "doCommonSubexpressionElimination"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["do_constant_folding", "doConstantFolding"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -4203,16 +4203,16 @@ pub static tensorflow__OptimizerOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__PairValue: MessageInfo = MessageInfo::new(
-    "tensorflow.PairValue", (283, 22), Cell::of::<crate::tensorflow::PairValue>,
+pub static tensorflow__PairValue: MessageInfo = MessageInfo::new::<crate::tensorflow::PairValue>(
+    "tensorflow.PairValue", (283, 22),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
     ],
     &[],
 );
-pub static tensorflow__PlatformInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.PlatformInfo", (284, 43), Cell::of::<crate::tensorflow::PlatformInfo>,
+pub static tensorflow__PlatformInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::PlatformInfo>(
+    "tensorflow.PlatformInfo", (284, 43),
     &[
         FieldInfo::new(["bits", "bits"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["linkage", "linkage"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4223,8 +4223,8 @@ pub static tensorflow__PlatformInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ProfileOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.ProfileOptions", (285, 78), Cell::of::<crate::tensorflow::ProfileOptions>,
+pub static tensorflow__ProfileOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::ProfileOptions>(
+    "tensorflow.ProfileOptions", (285, 78),
     &[
         FieldInfo::new(["include_dataset_ops", "includeDatasetOps"], (1, 0, 2), Shape::Plain, Kind::Bool),
         FieldInfo::new(["host_tracer_level", "hostTracerLevel"], (2, 1, 3), Shape::Plain, Kind::Uint32),
@@ -4244,8 +4244,8 @@ pub static tensorflow__ProfileOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ProfileOptions__AdvancedConfigValue: MessageInfo = MessageInfo::new(
-    "tensorflow.ProfileOptions.AdvancedConfigValue", (286, 78), Cell::of::<crate::tensorflow::profile_options::AdvancedConfigValue>,
+pub static tensorflow__ProfileOptions__AdvancedConfigValue: MessageInfo = MessageInfo::new::<crate::tensorflow::profile_options::AdvancedConfigValue>(
+    "tensorflow.ProfileOptions.AdvancedConfigValue", (286, 78),
     &[
         FieldInfo::new(["string_value", "stringValue"], (1, 0, 0), Shape::Optional, Kind::String).in_oneof(0),
         FieldInfo::new(["bool_value", "boolValue"], (2, 1, 1), Shape::Optional, Kind::Bool).in_oneof(0),
@@ -4253,23 +4253,23 @@ pub static tensorflow__ProfileOptions__AdvancedConfigValue: MessageInfo = Messag
     ],
     &[OneofInfo { name: "value", slots: &[0, 1, 2] },],
 );
-pub static tensorflow__ProfileOptions__AdvancedConfigurationEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.ProfileOptions.AdvancedConfigurationEntry", (287, 78), Cell::of::<crate::tensorflow::profile_options::AdvancedConfigurationEntry>,
+pub static tensorflow__ProfileOptions__AdvancedConfigurationEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::profile_options::AdvancedConfigurationEntry>(
+    "tensorflow.ProfileOptions.AdvancedConfigurationEntry", (287, 78),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__ProfileOptions__AdvancedConfigValue)),
     ],
     &[],
 );
-pub static tensorflow__ProfileOptions__TraceOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.ProfileOptions.TraceOptions", (288, 78), Cell::of::<crate::tensorflow::profile_options::TraceOptions>,
+pub static tensorflow__ProfileOptions__TraceOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::profile_options::TraceOptions>(
+    "tensorflow.ProfileOptions.TraceOptions", (288, 78),
     &[
         FieldInfo::new(["host_traceme_filter_mask", "hostTracemeFilterMask"], (1, 0, 0), Shape::Plain, Kind::Uint64),
     ],
     &[],
 );
-pub static tensorflow__QueueRunnerDef: MessageInfo = MessageInfo::new(
-    "tensorflow.QueueRunnerDef", (289, 97), Cell::of::<crate::tensorflow::QueueRunnerDef>,
+pub static tensorflow__QueueRunnerDef: MessageInfo = MessageInfo::new::<crate::tensorflow::QueueRunnerDef>(
+    "tensorflow.QueueRunnerDef", (289, 97),
     &[
         FieldInfo::new(["queue_name", "queueName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["enqueue_op_name", "enqueueOpName"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -4279,8 +4279,8 @@ pub static tensorflow__QueueRunnerDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RPCOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.RPCOptions", (290, 41), Cell::of::<crate::tensorflow::RpcOptions>,
+pub static tensorflow__RPCOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::RpcOptions>(
+    "tensorflow.RPCOptions", (290, 41),
     &[
         FieldInfo::new(["use_rpc_for_inprocess_master", "useRpcForInprocessMaster"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["compression_algorithm", "compressionAlgorithm"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4291,8 +4291,8 @@ pub static tensorflow__RPCOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ReaderBaseState: MessageInfo = MessageInfo::new(
-    "tensorflow.ReaderBaseState", (291, 68), Cell::of::<crate::tensorflow::ReaderBaseState>,
+pub static tensorflow__ReaderBaseState: MessageInfo = MessageInfo::new::<crate::tensorflow::ReaderBaseState>(
+    "tensorflow.ReaderBaseState", (291, 68),
     &[
         FieldInfo::new(["work_started", "workStarted"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["work_finished", "workFinished"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -4301,31 +4301,31 @@ pub static tensorflow__ReaderBaseState: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RecvBufRespExtra: MessageInfo = MessageInfo::new(
-    "tensorflow.RecvBufRespExtra", (292, 110), Cell::of::<crate::tensorflow::RecvBufRespExtra>,
+pub static tensorflow__RecvBufRespExtra: MessageInfo = MessageInfo::new::<crate::tensorflow::RecvBufRespExtra>(
+    "tensorflow.RecvBufRespExtra", (292, 110),
     &[
         FieldInfo::new(["tensor_content", "tensorContent"], (1, 0, 0), Shape::Repeated, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__RegisteredGradient: MessageInfo = MessageInfo::new(
-    "tensorflow.RegisteredGradient", (293, 16), Cell::of::<crate::tensorflow::RegisteredGradient>,
+pub static tensorflow__RegisteredGradient: MessageInfo = MessageInfo::new::<crate::tensorflow::RegisteredGradient>(
+    "tensorflow.RegisteredGradient", (293, 16),
     &[
         FieldInfo::new(["gradient_func", "gradientFunc"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["registered_op_type", "registeredOpType"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__RegisteredSaver: MessageInfo = MessageInfo::new(
-    "tensorflow.RegisteredSaver", (294, 24), Cell::of::<crate::tensorflow::RegisteredSaver>,
+pub static tensorflow__RegisteredSaver: MessageInfo = MessageInfo::new::<crate::tensorflow::RegisteredSaver>(
+    "tensorflow.RegisteredSaver", (294, 24),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["object_name", "objectName"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__RemoteProfilerSessionManagerOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.RemoteProfilerSessionManagerOptions", (295, 78), Cell::of::<crate::tensorflow::RemoteProfilerSessionManagerOptions>,
+pub static tensorflow__RemoteProfilerSessionManagerOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::RemoteProfilerSessionManagerOptions>(
+    "tensorflow.RemoteProfilerSessionManagerOptions", (295, 78),
     &[
         FieldInfo::new(["profiler_options", "profilerOptions"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__ProfileOptions)),
         FieldInfo::new(["service_addresses", "serviceAddresses"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -4335,15 +4335,15 @@ pub static tensorflow__RemoteProfilerSessionManagerOptions: MessageInfo = Messag
     ],
     &[],
 );
-pub static tensorflow__RequestedExitCode: MessageInfo = MessageInfo::new(
-    "tensorflow.RequestedExitCode", (296, 50), Cell::of::<crate::tensorflow::RequestedExitCode>,
+pub static tensorflow__RequestedExitCode: MessageInfo = MessageInfo::new::<crate::tensorflow::RequestedExitCode>(
+    "tensorflow.RequestedExitCode", (296, 50),
     &[
         FieldInfo::new(["exit_code", "exitCode"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__ResourceHandleProto: MessageInfo = MessageInfo::new(
-    "tensorflow.ResourceHandleProto", (297, 10), Cell::of::<crate::tensorflow::ResourceHandleProto>,
+pub static tensorflow__ResourceHandleProto: MessageInfo = MessageInfo::new::<crate::tensorflow::ResourceHandleProto>(
+    "tensorflow.ResourceHandleProto", (297, 10),
     &[
         FieldInfo::new(["device", "device"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["container", "container"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4354,16 +4354,16 @@ pub static tensorflow__ResourceHandleProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ResourceHandleProto__DtypeAndShape: MessageInfo = MessageInfo::new(
-    "tensorflow.ResourceHandleProto.DtypeAndShape", (298, 10), Cell::of::<crate::tensorflow::resource_handle_proto::DtypeAndShape>,
+pub static tensorflow__ResourceHandleProto__DtypeAndShape: MessageInfo = MessageInfo::new::<crate::tensorflow::resource_handle_proto::DtypeAndShape>(
+    "tensorflow.ResourceHandleProto.DtypeAndShape", (298, 10),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
     ],
     &[],
 );
-pub static tensorflow__RewriterConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.RewriterConfig", (299, 86), Cell::of::<crate::tensorflow::RewriterConfig>,
+pub static tensorflow__RewriterConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::RewriterConfig>(
+    "tensorflow.RewriterConfig", (299, 86),
     &[
         FieldInfo::new(["layout_optimizer", "layoutOptimizer"], (1, 0, 1), Shape::Plain, Kind::Enum(&tensorflow__RewriterConfig__Toggle)),
         FieldInfo::new(["disable_model_pruning", "disableModelPruning"], (2, 1, 11), Shape::Plain, Kind::Bool),
@@ -4405,40 +4405,40 @@ pub static tensorflow__RewriterConfig: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RewriterConfig__CustomGraphOptimizer: MessageInfo = MessageInfo::new(
-    "tensorflow.RewriterConfig.CustomGraphOptimizer", (300, 86), Cell::of::<crate::tensorflow::rewriter_config::CustomGraphOptimizer>,
+pub static tensorflow__RewriterConfig__CustomGraphOptimizer: MessageInfo = MessageInfo::new::<crate::tensorflow::rewriter_config::CustomGraphOptimizer>(
+    "tensorflow.RewriterConfig.CustomGraphOptimizer", (300, 86),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["parameter_map", "parameterMap"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__RewriterConfig__CustomGraphOptimizer__ParameterMapEntry)),
     ],
     &[],
 );
-pub static tensorflow__RewriterConfig__CustomGraphOptimizer__ParameterMapEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.RewriterConfig.CustomGraphOptimizer.ParameterMapEntry", (301, 86), Cell::of::<crate::tensorflow::rewriter_config::custom_graph_optimizer::ParameterMapEntry>,
+pub static tensorflow__RewriterConfig__CustomGraphOptimizer__ParameterMapEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::rewriter_config::custom_graph_optimizer::ParameterMapEntry>(
+    "tensorflow.RewriterConfig.CustomGraphOptimizer.ParameterMapEntry", (301, 86),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__RunConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.RunConfiguration", (302, 43), Cell::of::<crate::tensorflow::RunConfiguration>,
+pub static tensorflow__RunConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::RunConfiguration>(
+    "tensorflow.RunConfiguration", (302, 43),
     &[
         FieldInfo::new(["argument", "argument"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["env_vars", "envVars"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__RunConfiguration__EnvVarsEntry)),
     ],
     &[],
 );
-pub static tensorflow__RunConfiguration__EnvVarsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.RunConfiguration.EnvVarsEntry", (303, 43), Cell::of::<crate::tensorflow::run_configuration::EnvVarsEntry>,
+pub static tensorflow__RunConfiguration__EnvVarsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::run_configuration::EnvVarsEntry>(
+    "tensorflow.RunConfiguration.EnvVarsEntry", (303, 43),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__RunMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.RunMetadata", (304, 88), Cell::of::<crate::tensorflow::RunMetadata>,
+pub static tensorflow__RunMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::RunMetadata>(
+    "tensorflow.RunMetadata", (304, 88),
     &[
         FieldInfo::new(["step_stats", "stepStats"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__StepStats)),
         FieldInfo::new(["cost_graph", "costGraph"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__CostGraphDef)),
@@ -4448,8 +4448,8 @@ pub static tensorflow__RunMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RunMetadata__FunctionGraphs: MessageInfo = MessageInfo::new(
-    "tensorflow.RunMetadata.FunctionGraphs", (305, 88), Cell::of::<crate::tensorflow::run_metadata::FunctionGraphs>,
+pub static tensorflow__RunMetadata__FunctionGraphs: MessageInfo = MessageInfo::new::<crate::tensorflow::run_metadata::FunctionGraphs>(
+    "tensorflow.RunMetadata.FunctionGraphs", (305, 88),
     &[
         FieldInfo::new(["partition_graphs", "partitionGraphs"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__GraphDef)),
         FieldInfo::new(["pre_optimization_graph", "preOptimizationGraph"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDef)),
@@ -4457,8 +4457,8 @@ pub static tensorflow__RunMetadata__FunctionGraphs: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__RunOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.RunOptions", (306, 88), Cell::of::<crate::tensorflow::RunOptions>,
+pub static tensorflow__RunOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::RunOptions>(
+    "tensorflow.RunOptions", (306, 88),
     &[
         FieldInfo::new(["trace_level", "traceLevel"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__RunOptions__TraceLevel)),
         FieldInfo::new(["timeout_in_ms", "timeoutInMs"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -4470,8 +4470,8 @@ pub static tensorflow__RunOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RunOptions__Experimental: MessageInfo = MessageInfo::new(
-    "tensorflow.RunOptions.Experimental", (307, 88), Cell::of::<crate::tensorflow::run_options::Experimental>,
+pub static tensorflow__RunOptions__Experimental: MessageInfo = MessageInfo::new::<crate::tensorflow::run_options::Experimental>(
+    "tensorflow.RunOptions.Experimental", (307, 88),
     &[
         FieldInfo::new(["collective_graph_key", "collectiveGraphKey"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["use_run_handler_pool", "useRunHandlerPool"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -4479,15 +4479,15 @@ pub static tensorflow__RunOptions__Experimental: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__RunOptions__Experimental__RunHandlerPoolOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.RunOptions.Experimental.RunHandlerPoolOptions", (308, 88), Cell::of::<crate::tensorflow::run_options::experimental::RunHandlerPoolOptions>,
+pub static tensorflow__RunOptions__Experimental__RunHandlerPoolOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::run_options::experimental::RunHandlerPoolOptions>(
+    "tensorflow.RunOptions.Experimental.RunHandlerPoolOptions", (308, 88),
     &[
         FieldInfo::new(["priority", "priority"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__SaveSliceInfoDef: MessageInfo = MessageInfo::new(
-    "tensorflow.SaveSliceInfoDef", (309, 21), Cell::of::<crate::tensorflow::SaveSliceInfoDef>,
+pub static tensorflow__SaveSliceInfoDef: MessageInfo = MessageInfo::new::<crate::tensorflow::SaveSliceInfoDef>(
+    "tensorflow.SaveSliceInfoDef", (309, 21),
     &[
         FieldInfo::new(["full_name", "fullName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["full_shape", "fullShape"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -4496,23 +4496,23 @@ pub static tensorflow__SaveSliceInfoDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SaveableObject: MessageInfo = MessageInfo::new(
-    "tensorflow.SaveableObject", (310, 25), Cell::of::<crate::tensorflow::SaveableObject>,
+pub static tensorflow__SaveableObject: MessageInfo = MessageInfo::new::<crate::tensorflow::SaveableObject>(
+    "tensorflow.SaveableObject", (310, 25),
     &[
         FieldInfo::new(["save_function", "saveFunction"], (2, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["restore_function", "restoreFunction"], (3, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__SavedAsset: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedAsset", (311, 25), Cell::of::<crate::tensorflow::SavedAsset>,
+pub static tensorflow__SavedAsset: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedAsset>(
+    "tensorflow.SavedAsset", (311, 25),
     &[
         FieldInfo::new(["asset_file_def_index", "assetFileDefIndex"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__SavedBareConcreteFunction: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedBareConcreteFunction", (312, 25), Cell::of::<crate::tensorflow::SavedBareConcreteFunction>,
+pub static tensorflow__SavedBareConcreteFunction: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedBareConcreteFunction>(
+    "tensorflow.SavedBareConcreteFunction", (312, 25),
     &[
         FieldInfo::new(["concrete_function_name", "concreteFunctionName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["argument_keywords", "argumentKeywords"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -4521,8 +4521,8 @@ pub static tensorflow__SavedBareConcreteFunction: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__SavedConcreteFunction: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedConcreteFunction", (313, 25), Cell::of::<crate::tensorflow::SavedConcreteFunction>,
+pub static tensorflow__SavedConcreteFunction: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedConcreteFunction>(
+    "tensorflow.SavedConcreteFunction", (313, 25),
     &[
         FieldInfo::new(["bound_inputs", "boundInputs"], (2, 0, 0), Shape::Packed, Kind::Int32),
         FieldInfo::new(["canonicalized_input_signature", "canonicalizedInputSignature"], (3, 1, 1), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
@@ -4530,31 +4530,31 @@ pub static tensorflow__SavedConcreteFunction: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SavedConstant: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedConstant", (314, 25), Cell::of::<crate::tensorflow::SavedConstant>,
+pub static tensorflow__SavedConstant: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedConstant>(
+    "tensorflow.SavedConstant", (314, 25),
     &[
         FieldInfo::new(["operation", "operation"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__SavedFunction: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedFunction", (315, 25), Cell::of::<crate::tensorflow::SavedFunction>,
+pub static tensorflow__SavedFunction: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedFunction>(
+    "tensorflow.SavedFunction", (315, 25),
     &[
         FieldInfo::new(["concrete_functions", "concreteFunctions"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["function_spec", "functionSpec"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FunctionSpec)),
     ],
     &[],
 );
-pub static tensorflow__SavedModel: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedModel", (316, 99), Cell::of::<crate::tensorflow::SavedModel>,
+pub static tensorflow__SavedModel: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedModel>(
+    "tensorflow.SavedModel", (316, 99),
     &[
         FieldInfo::new(["saved_model_schema_version", "savedModelSchemaVersion"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["meta_graphs", "metaGraphs"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__MetaGraphDef)),
     ],
     &[],
 );
-pub static tensorflow__SavedObject: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedObject", (317, 25), Cell::of::<crate::tensorflow::SavedObject>,
+pub static tensorflow__SavedObject: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedObject>(
+    "tensorflow.SavedObject", (317, 25),
     &[
         FieldInfo::new(["children", "children"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TrackableObjectGraph__TrackableObject__ObjectReference)),
         FieldInfo::new(["slot_variables", "slotVariables"], (3, 1, 2), Shape::Repeated, Kind::Message(&tensorflow__TrackableObjectGraph__TrackableObject__SlotVariableReference)),
@@ -4574,39 +4574,39 @@ pub static tensorflow__SavedObject: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[2, 3, 4, 5, 6, 7, 8, 10] },],
 );
-pub static tensorflow__SavedObject__SaveableObjectsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedObject.SaveableObjectsEntry", (318, 25), Cell::of::<crate::tensorflow::saved_object::SaveableObjectsEntry>,
+pub static tensorflow__SavedObject__SaveableObjectsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::saved_object::SaveableObjectsEntry>(
+    "tensorflow.SavedObject.SaveableObjectsEntry", (318, 25),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__SaveableObject)),
     ],
     &[],
 );
-pub static tensorflow__SavedObjectGraph: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedObjectGraph", (319, 25), Cell::of::<crate::tensorflow::SavedObjectGraph>,
+pub static tensorflow__SavedObjectGraph: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedObjectGraph>(
+    "tensorflow.SavedObjectGraph", (319, 25),
     &[
         FieldInfo::new(["nodes", "nodes"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__SavedObject)),
         FieldInfo::new(["concrete_functions", "concreteFunctions"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__SavedObjectGraph__ConcreteFunctionsEntry)),
     ],
     &[],
 );
-pub static tensorflow__SavedObjectGraph__ConcreteFunctionsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedObjectGraph.ConcreteFunctionsEntry", (320, 25), Cell::of::<crate::tensorflow::saved_object_graph::ConcreteFunctionsEntry>,
+pub static tensorflow__SavedObjectGraph__ConcreteFunctionsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::saved_object_graph::ConcreteFunctionsEntry>(
+    "tensorflow.SavedObjectGraph.ConcreteFunctionsEntry", (320, 25),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__SavedConcreteFunction)),
     ],
     &[],
 );
-pub static tensorflow__SavedResource: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedResource", (321, 25), Cell::of::<crate::tensorflow::SavedResource>,
+pub static tensorflow__SavedResource: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedResource>(
+    "tensorflow.SavedResource", (321, 25),
     &[
         FieldInfo::new(["device", "device"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__SavedSlice: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedSlice", (322, 114), Cell::of::<crate::tensorflow::SavedSlice>,
+pub static tensorflow__SavedSlice: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedSlice>(
+    "tensorflow.SavedSlice", (322, 114),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["slice", "slice"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorSliceProto)),
@@ -4614,8 +4614,8 @@ pub static tensorflow__SavedSlice: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SavedSliceMeta: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedSliceMeta", (323, 114), Cell::of::<crate::tensorflow::SavedSliceMeta>,
+pub static tensorflow__SavedSliceMeta: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedSliceMeta>(
+    "tensorflow.SavedSliceMeta", (323, 114),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -4624,24 +4624,24 @@ pub static tensorflow__SavedSliceMeta: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SavedTensorSliceMeta: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedTensorSliceMeta", (324, 114), Cell::of::<crate::tensorflow::SavedTensorSliceMeta>,
+pub static tensorflow__SavedTensorSliceMeta: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedTensorSliceMeta>(
+    "tensorflow.SavedTensorSliceMeta", (324, 114),
     &[
         FieldInfo::new(["tensor", "tensor"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__SavedSliceMeta)),
         FieldInfo::new(["versions", "versions"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__VersionDef)),
     ],
     &[],
 );
-pub static tensorflow__SavedTensorSlices: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedTensorSlices", (325, 114), Cell::of::<crate::tensorflow::SavedTensorSlices>,
+pub static tensorflow__SavedTensorSlices: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedTensorSlices>(
+    "tensorflow.SavedTensorSlices", (325, 114),
     &[
         FieldInfo::new(["meta", "meta"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__SavedTensorSliceMeta)),
         FieldInfo::new(["data", "data"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__SavedSlice)),
     ],
     &[],
 );
-pub static tensorflow__SavedUserObject: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedUserObject", (326, 25), Cell::of::<crate::tensorflow::SavedUserObject>,
+pub static tensorflow__SavedUserObject: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedUserObject>(
+    "tensorflow.SavedUserObject", (326, 25),
     &[
         FieldInfo::new(["identifier", "identifier"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["version", "version"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__VersionDef)),
@@ -4649,8 +4649,8 @@ pub static tensorflow__SavedUserObject: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SavedVariable: MessageInfo = MessageInfo::new(
-    "tensorflow.SavedVariable", (327, 25), Cell::of::<crate::tensorflow::SavedVariable>,
+pub static tensorflow__SavedVariable: MessageInfo = MessageInfo::new::<crate::tensorflow::SavedVariable>(
+    "tensorflow.SavedVariable", (327, 25),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -4663,8 +4663,8 @@ pub static tensorflow__SavedVariable: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SaverDef: MessageInfo = MessageInfo::new(
-    "tensorflow.SaverDef", (328, 26), Cell::of::<crate::tensorflow::SaverDef>,
+pub static tensorflow__SaverDef: MessageInfo = MessageInfo::new::<crate::tensorflow::SaverDef>(
+    "tensorflow.SaverDef", (328, 26),
     &[
         FieldInfo::new(["filename_tensor_name", "filenameTensorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["save_tensor_name", "saveTensorName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4676,30 +4676,30 @@ pub static tensorflow__SaverDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ScopedAllocatorOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.ScopedAllocatorOptions", (329, 86), Cell::of::<crate::tensorflow::ScopedAllocatorOptions>,
+pub static tensorflow__ScopedAllocatorOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::ScopedAllocatorOptions>(
+    "tensorflow.ScopedAllocatorOptions", (329, 86),
     &[
         FieldInfo::new(["enable_op", "enableOp"], (1, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__SequenceExample: MessageInfo = MessageInfo::new(
-    "tensorflow.SequenceExample", (330, 55), Cell::of::<crate::tensorflow::SequenceExample>,
+pub static tensorflow__SequenceExample: MessageInfo = MessageInfo::new::<crate::tensorflow::SequenceExample>(
+    "tensorflow.SequenceExample", (330, 55),
     &[
         FieldInfo::new(["context", "context"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__Features)),
         FieldInfo::new(["feature_lists", "featureLists"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__FeatureLists)),
     ],
     &[],
 );
-pub static tensorflow__SerializedDType: MessageInfo = MessageInfo::new(
-    "tensorflow.SerializedDType", (331, 9), Cell::of::<crate::tensorflow::SerializedDType>,
+pub static tensorflow__SerializedDType: MessageInfo = MessageInfo::new::<crate::tensorflow::SerializedDType>(
+    "tensorflow.SerializedDType", (331, 9),
     &[
         FieldInfo::new(["datatype", "datatype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
     ],
     &[],
 );
-pub static tensorflow__ServerDef: MessageInfo = MessageInfo::new(
-    "tensorflow.ServerDef", (332, 104), Cell::of::<crate::tensorflow::ServerDef>,
+pub static tensorflow__ServerDef: MessageInfo = MessageInfo::new::<crate::tensorflow::ServerDef>(
+    "tensorflow.ServerDef", (332, 104),
     &[
         FieldInfo::new(["cluster", "cluster"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__ClusterDef)),
         FieldInfo::new(["job_name", "jobName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4712,15 +4712,15 @@ pub static tensorflow__ServerDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SessionInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.SessionInfo", (333, 74), Cell::of::<crate::tensorflow::SessionInfo>,
+pub static tensorflow__SessionInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::SessionInfo>(
+    "tensorflow.SessionInfo", (333, 74),
     &[
         FieldInfo::new(["intra_op_parallelism", "intraOpParallelism"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__SessionLog: MessageInfo = MessageInfo::new(
-    "tensorflow.SessionLog", (334, 50), Cell::of::<crate::tensorflow::SessionLog>,
+pub static tensorflow__SessionLog: MessageInfo = MessageInfo::new::<crate::tensorflow::SessionLog>(
+    "tensorflow.SessionLog", (334, 50),
     &[
         FieldInfo::new(["status", "status"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__SessionLog__SessionStatus)),
         FieldInfo::new(["checkpoint_path", "checkpointPath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4728,16 +4728,16 @@ pub static tensorflow__SessionLog: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SessionMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.SessionMetadata", (335, 88), Cell::of::<crate::tensorflow::SessionMetadata>,
+pub static tensorflow__SessionMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::SessionMetadata>(
+    "tensorflow.SessionMetadata", (335, 88),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["version", "version"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__SignatureDef: MessageInfo = MessageInfo::new(
-    "tensorflow.SignatureDef", (336, 27), Cell::of::<crate::tensorflow::SignatureDef>,
+pub static tensorflow__SignatureDef: MessageInfo = MessageInfo::new::<crate::tensorflow::SignatureDef>(
+    "tensorflow.SignatureDef", (336, 27),
     &[
         FieldInfo::new(["inputs", "inputs"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__SignatureDef__InputsEntry)),
         FieldInfo::new(["outputs", "outputs"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__SignatureDef__OutputsEntry)),
@@ -4746,40 +4746,40 @@ pub static tensorflow__SignatureDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SignatureDef__DefaultsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.SignatureDef.DefaultsEntry", (337, 27), Cell::of::<crate::tensorflow::signature_def::DefaultsEntry>,
+pub static tensorflow__SignatureDef__DefaultsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::signature_def::DefaultsEntry>(
+    "tensorflow.SignatureDef.DefaultsEntry", (337, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__SignatureDef__InputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.SignatureDef.InputsEntry", (338, 27), Cell::of::<crate::tensorflow::signature_def::InputsEntry>,
+pub static tensorflow__SignatureDef__InputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::signature_def::InputsEntry>(
+    "tensorflow.SignatureDef.InputsEntry", (338, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorInfo)),
     ],
     &[],
 );
-pub static tensorflow__SignatureDef__OutputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.SignatureDef.OutputsEntry", (339, 27), Cell::of::<crate::tensorflow::signature_def::OutputsEntry>,
+pub static tensorflow__SignatureDef__OutputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::signature_def::OutputsEntry>(
+    "tensorflow.SignatureDef.OutputsEntry", (339, 27),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorInfo)),
     ],
     &[],
 );
-pub static tensorflow__SnapShot: MessageInfo = MessageInfo::new(
-    "tensorflow.SnapShot", (340, 36), Cell::of::<crate::tensorflow::SnapShot>,
+pub static tensorflow__SnapShot: MessageInfo = MessageInfo::new::<crate::tensorflow::SnapShot>(
+    "tensorflow.SnapShot", (340, 36),
     &[
         FieldInfo::new(["action_count", "actionCount"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__SourceFile: MessageInfo = MessageInfo::new(
-    "tensorflow.SourceFile", (341, 92), Cell::of::<crate::tensorflow::SourceFile>,
+pub static tensorflow__SourceFile: MessageInfo = MessageInfo::new::<crate::tensorflow::SourceFile>(
+    "tensorflow.SourceFile", (341, 92),
     &[
         FieldInfo::new(["file_path", "filePath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["host_name", "hostName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4787,23 +4787,23 @@ pub static tensorflow__SourceFile: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SourceMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.SourceMetadata", (342, 50), Cell::of::<crate::tensorflow::SourceMetadata>,
+pub static tensorflow__SourceMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::SourceMetadata>(
+    "tensorflow.SourceMetadata", (342, 50),
     &[
         FieldInfo::new(["writer", "writer"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__StackFrameWithId: MessageInfo = MessageInfo::new(
-    "tensorflow.StackFrameWithId", (343, 92), Cell::of::<crate::tensorflow::StackFrameWithId>,
+pub static tensorflow__StackFrameWithId: MessageInfo = MessageInfo::new::<crate::tensorflow::StackFrameWithId>(
+    "tensorflow.StackFrameWithId", (343, 92),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["file_line_col", "fileLineCol"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDebugInfo__FileLineCol)),
     ],
     &[],
 );
-pub static tensorflow__StatusProto: MessageInfo = MessageInfo::new(
-    "tensorflow.StatusProto", (344, 42), Cell::of::<crate::tensorflow::StatusProto>,
+pub static tensorflow__StatusProto: MessageInfo = MessageInfo::new::<crate::tensorflow::StatusProto>(
+    "tensorflow.StatusProto", (344, 42),
     &[
         FieldInfo::new(["code", "code"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__error__Code)),
         FieldInfo::new(["message", "message"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4811,23 +4811,23 @@ pub static tensorflow__StatusProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__StatusProto__PayloadEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.StatusProto.PayloadEntry", (345, 42), Cell::of::<crate::tensorflow::status_proto::PayloadEntry>,
+pub static tensorflow__StatusProto__PayloadEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::status_proto::PayloadEntry>(
+    "tensorflow.StatusProto.PayloadEntry", (345, 42),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__StepStats: MessageInfo = MessageInfo::new(
-    "tensorflow.StepStats", (346, 46), Cell::of::<crate::tensorflow::StepStats>,
+pub static tensorflow__StepStats: MessageInfo = MessageInfo::new::<crate::tensorflow::StepStats>(
+    "tensorflow.StepStats", (346, 46),
     &[
         FieldInfo::new(["dev_stats", "devStats"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__DeviceStepStats)),
     ],
     &[],
 );
-pub static tensorflow__StructuredValue: MessageInfo = MessageInfo::new(
-    "tensorflow.StructuredValue", (347, 22), Cell::of::<crate::tensorflow::StructuredValue>,
+pub static tensorflow__StructuredValue: MessageInfo = MessageInfo::new::<crate::tensorflow::StructuredValue>(
+    "tensorflow.StructuredValue", (347, 22),
     &[
         FieldInfo::new(["none_value", "noneValue"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__NoneValue)).in_oneof(0),
         FieldInfo::new(["float64_value", "float64Value"], (11, 1, 1), Shape::Optional, Kind::Double).in_oneof(0),
@@ -4848,15 +4848,15 @@ pub static tensorflow__StructuredValue: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15] },],
 );
-pub static tensorflow__Summary: MessageInfo = MessageInfo::new(
-    "tensorflow.Summary", (348, 49), Cell::of::<crate::tensorflow::Summary>,
+pub static tensorflow__Summary: MessageInfo = MessageInfo::new::<crate::tensorflow::Summary>(
+    "tensorflow.Summary", (348, 49),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__Summary__Value)),
     ],
     &[],
 );
-pub static tensorflow__Summary__Audio: MessageInfo = MessageInfo::new(
-    "tensorflow.Summary.Audio", (349, 49), Cell::of::<crate::tensorflow::summary::Audio>,
+pub static tensorflow__Summary__Audio: MessageInfo = MessageInfo::new::<crate::tensorflow::summary::Audio>(
+    "tensorflow.Summary.Audio", (349, 49),
     &[
         FieldInfo::new(["sample_rate", "sampleRate"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["num_channels", "numChannels"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -4866,8 +4866,8 @@ pub static tensorflow__Summary__Audio: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__Summary__Image: MessageInfo = MessageInfo::new(
-    "tensorflow.Summary.Image", (350, 49), Cell::of::<crate::tensorflow::summary::Image>,
+pub static tensorflow__Summary__Image: MessageInfo = MessageInfo::new::<crate::tensorflow::summary::Image>(
+    "tensorflow.Summary.Image", (350, 49),
     &[
         FieldInfo::new(["height", "height"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["width", "width"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -4876,8 +4876,8 @@ pub static tensorflow__Summary__Image: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__Summary__Value: MessageInfo = MessageInfo::new(
-    "tensorflow.Summary.Value", (351, 49), Cell::of::<crate::tensorflow::summary::Value>,
+pub static tensorflow__Summary__Value: MessageInfo = MessageInfo::new::<crate::tensorflow::summary::Value>(
+    "tensorflow.Summary.Value", (351, 49),
     &[
         FieldInfo::new(["tag", "tag"], (1, 0, 1), Shape::Plain, Kind::String),
         FieldInfo::new(["simple_value", "simpleValue"], (2, 1, 3), Shape::Optional, Kind::Float).in_oneof(0),
@@ -4891,15 +4891,15 @@ pub static tensorflow__Summary__Value: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "value", slots: &[1, 2, 3, 4, 5, 7] },],
 );
-pub static tensorflow__SummaryDescription: MessageInfo = MessageInfo::new(
-    "tensorflow.SummaryDescription", (352, 49), Cell::of::<crate::tensorflow::SummaryDescription>,
+pub static tensorflow__SummaryDescription: MessageInfo = MessageInfo::new::<crate::tensorflow::SummaryDescription>(
+    "tensorflow.SummaryDescription", (352, 49),
     &[
         FieldInfo::new(["type_hint", "typeHint"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__SummaryMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.SummaryMetadata", (353, 49), Cell::of::<crate::tensorflow::SummaryMetadata>,
+pub static tensorflow__SummaryMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::SummaryMetadata>(
+    "tensorflow.SummaryMetadata", (353, 49),
     &[
         FieldInfo::new(["plugin_data", "pluginData"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__SummaryMetadata__PluginData)),
         FieldInfo::new(["display_name", "displayName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4908,39 +4908,39 @@ pub static tensorflow__SummaryMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__SummaryMetadata__PluginData: MessageInfo = MessageInfo::new(
-    "tensorflow.SummaryMetadata.PluginData", (354, 49), Cell::of::<crate::tensorflow::summary_metadata::PluginData>,
+pub static tensorflow__SummaryMetadata__PluginData: MessageInfo = MessageInfo::new::<crate::tensorflow::summary_metadata::PluginData>(
+    "tensorflow.SummaryMetadata.PluginData", (354, 49),
     &[
         FieldInfo::new(["plugin_name", "pluginName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["content", "content"], (2, 1, 1), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__TaggedRunMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.TaggedRunMetadata", (355, 50), Cell::of::<crate::tensorflow::TaggedRunMetadata>,
+pub static tensorflow__TaggedRunMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::TaggedRunMetadata>(
+    "tensorflow.TaggedRunMetadata", (355, 50),
     &[
         FieldInfo::new(["tag", "tag"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["run_metadata", "runMetadata"], (2, 1, 1), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__TaskDeviceFilters: MessageInfo = MessageInfo::new(
-    "tensorflow.TaskDeviceFilters", (356, 93), Cell::of::<crate::tensorflow::TaskDeviceFilters>,
+pub static tensorflow__TaskDeviceFilters: MessageInfo = MessageInfo::new::<crate::tensorflow::TaskDeviceFilters>(
+    "tensorflow.TaskDeviceFilters", (356, 93),
     &[
         FieldInfo::new(["device_filters", "deviceFilters"], (1, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__TensorConnection: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorConnection", (357, 88), Cell::of::<crate::tensorflow::TensorConnection>,
+pub static tensorflow__TensorConnection: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorConnection>(
+    "tensorflow.TensorConnection", (357, 88),
     &[
         FieldInfo::new(["from_tensor", "fromTensor"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["to_tensor", "toTensor"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__TensorDescription: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorDescription", (358, 45), Cell::of::<crate::tensorflow::TensorDescription>,
+pub static tensorflow__TensorDescription: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorDescription>(
+    "tensorflow.TensorDescription", (358, 45),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -4948,8 +4948,8 @@ pub static tensorflow__TensorDescription: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__TensorInfo: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorInfo", (359, 27), Cell::of::<crate::tensorflow::TensorInfo>,
+pub static tensorflow__TensorInfo: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorInfo>(
+    "tensorflow.TensorInfo", (359, 27),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::String).in_oneof(0),
         FieldInfo::new(["dtype", "dtype"], (2, 1, 3), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
@@ -4959,16 +4959,16 @@ pub static tensorflow__TensorInfo: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "encoding", slots: &[0, 3, 4] },],
 );
-pub static tensorflow__TensorInfo__CompositeTensor: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorInfo.CompositeTensor", (360, 27), Cell::of::<crate::tensorflow::tensor_info::CompositeTensor>,
+pub static tensorflow__TensorInfo__CompositeTensor: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_info::CompositeTensor>(
+    "tensorflow.TensorInfo.CompositeTensor", (360, 27),
     &[
         FieldInfo::new(["type_spec", "typeSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TypeSpecProto)),
         FieldInfo::new(["components", "components"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__TensorInfo)),
     ],
     &[],
 );
-pub static tensorflow__TensorInfo__CooSparse: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorInfo.CooSparse", (361, 27), Cell::of::<crate::tensorflow::tensor_info::CooSparse>,
+pub static tensorflow__TensorInfo__CooSparse: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_info::CooSparse>(
+    "tensorflow.TensorInfo.CooSparse", (361, 27),
     &[
         FieldInfo::new(["values_tensor_name", "valuesTensorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["indices_tensor_name", "indicesTensorName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -4976,8 +4976,8 @@ pub static tensorflow__TensorInfo__CooSparse: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__TensorProto: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorProto", (362, 11), Cell::of::<crate::tensorflow::TensorProto>,
+pub static tensorflow__TensorProto: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorProto>(
+    "tensorflow.TensorProto", (362, 11),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["tensor_shape", "tensorShape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -5000,39 +5000,39 @@ pub static tensorflow__TensorProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__TensorShapeProto: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorShapeProto", (363, 8), Cell::of::<crate::tensorflow::TensorShapeProto>,
+pub static tensorflow__TensorShapeProto: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorShapeProto>(
+    "tensorflow.TensorShapeProto", (363, 8),
     &[
         FieldInfo::new(["dim", "dim"], (2, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TensorShapeProto__Dim)),
         FieldInfo::new(["unknown_rank", "unknownRank"], (3, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static tensorflow__TensorShapeProto__Dim: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorShapeProto.Dim", (364, 8), Cell::of::<crate::tensorflow::tensor_shape_proto::Dim>,
+pub static tensorflow__TensorShapeProto__Dim: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_shape_proto::Dim>(
+    "tensorflow.TensorShapeProto.Dim", (364, 8),
     &[
         FieldInfo::new(["size", "size"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__TensorSliceProto: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorSliceProto", (365, 69), Cell::of::<crate::tensorflow::TensorSliceProto>,
+pub static tensorflow__TensorSliceProto: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorSliceProto>(
+    "tensorflow.TensorSliceProto", (365, 69),
     &[
         FieldInfo::new(["extent", "extent"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TensorSliceProto__Extent)),
     ],
     &[],
 );
-pub static tensorflow__TensorSliceProto__Extent: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorSliceProto.Extent", (366, 69), Cell::of::<crate::tensorflow::tensor_slice_proto::Extent>,
+pub static tensorflow__TensorSliceProto__Extent: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_slice_proto::Extent>(
+    "tensorflow.TensorSliceProto.Extent", (366, 69),
     &[
         FieldInfo::new(["start", "start"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["length", "length"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
     ],
     &[OneofInfo { name: "has_length_hack", slots: &[1] },],
 );
-pub static tensorflow__TensorSpecProto: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorSpecProto", (367, 22), Cell::of::<crate::tensorflow::TensorSpecProto>,
+pub static tensorflow__TensorSpecProto: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorSpecProto>(
+    "tensorflow.TensorSpecProto", (367, 22),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -5040,8 +5040,8 @@ pub static tensorflow__TensorSpecProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport", (368, 127), Cell::of::<crate::tensorflow::TensorTracerReport>,
+pub static tensorflow__TensorTracerReport: MessageInfo = MessageInfo::new::<crate::tensorflow::TensorTracerReport>(
+    "tensorflow.TensorTracerReport", (368, 127),
     &[
         FieldInfo::new(["config", "config"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorTracerReport__TensorTracerConfig)),
         FieldInfo::new(["graphdef", "graphdef"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__GraphDef)),
@@ -5054,8 +5054,8 @@ pub static tensorflow__TensorTracerReport: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TensorTracerConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TensorTracerConfig", (369, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::TensorTracerConfig>,
+pub static tensorflow__TensorTracerReport__TensorTracerConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::TensorTracerConfig>(
+    "tensorflow.TensorTracerReport.TensorTracerConfig", (369, 127),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device", "device"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5069,16 +5069,16 @@ pub static tensorflow__TensorTracerReport__TensorTracerConfig: MessageInfo = Mes
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TensordefEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TensordefEntry", (370, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::TensordefEntry>,
+pub static tensorflow__TensorTracerReport__TensordefEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::TensordefEntry>(
+    "tensorflow.TensorTracerReport.TensordefEntry", (370, 127),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorTracerReport__TracedTensorDef)),
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TracedTensorDef: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TracedTensorDef", (371, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::TracedTensorDef>,
+pub static tensorflow__TensorTracerReport__TracedTensorDef: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::TracedTensorDef>(
+    "tensorflow.TensorTracerReport.TracedTensorDef", (371, 127),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["cache_index", "cacheIndex"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -5089,8 +5089,8 @@ pub static tensorflow__TensorTracerReport__TracedTensorDef: MessageInfo = Messag
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TracedTensorDef__Stack: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TracedTensorDef.Stack", (372, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::traced_tensor_def::Stack>,
+pub static tensorflow__TensorTracerReport__TracedTensorDef__Stack: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::traced_tensor_def::Stack>(
+    "tensorflow.TensorTracerReport.TracedTensorDef.Stack", (372, 127),
     &[
         FieldInfo::new(["stack_fn_names", "stackFnNames"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["stack_lines", "stackLines"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -5099,8 +5099,8 @@ pub static tensorflow__TensorTracerReport__TracedTensorDef__Stack: MessageInfo =
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TracingStats: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TracingStats", (373, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::TracingStats>,
+pub static tensorflow__TensorTracerReport__TracingStats: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::TracingStats>(
+    "tensorflow.TensorTracerReport.TracingStats", (373, 127),
     &[
         FieldInfo::new(["total_tensors", "totalTensors"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["traced_tensors", "tracedTensors"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -5109,16 +5109,16 @@ pub static tensorflow__TensorTracerReport__TracingStats: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static tensorflow__TensorTracerReport__TracingStats__TracedTensorTypesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.TensorTracerReport.TracingStats.TracedTensorTypesEntry", (374, 127), Cell::of::<crate::tensorflow::tensor_tracer_report::tracing_stats::TracedTensorTypesEntry>,
+pub static tensorflow__TensorTracerReport__TracingStats__TracedTensorTypesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tensor_tracer_report::tracing_stats::TracedTensorTypesEntry>(
+    "tensorflow.TensorTracerReport.TracingStats.TracedTensorTypesEntry", (374, 127),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__TestResults: MessageInfo = MessageInfo::new(
-    "tensorflow.TestResults", (375, 43), Cell::of::<crate::tensorflow::TestResults>,
+pub static tensorflow__TestResults: MessageInfo = MessageInfo::new::<crate::tensorflow::TestResults>(
+    "tensorflow.TestResults", (375, 43),
     &[
         FieldInfo::new(["target", "target"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["entries", "entries"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__BenchmarkEntries)),
@@ -5135,23 +5135,23 @@ pub static tensorflow__TestResults: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__ThreadPoolOptionProto: MessageInfo = MessageInfo::new(
-    "tensorflow.ThreadPoolOptionProto", (376, 88), Cell::of::<crate::tensorflow::ThreadPoolOptionProto>,
+pub static tensorflow__ThreadPoolOptionProto: MessageInfo = MessageInfo::new::<crate::tensorflow::ThreadPoolOptionProto>(
+    "tensorflow.ThreadPoolOptionProto", (376, 88),
     &[
         FieldInfo::new(["num_threads", "numThreads"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["global_name", "globalName"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__TrackableObjectGraph: MessageInfo = MessageInfo::new(
-    "tensorflow.TrackableObjectGraph", (377, 24), Cell::of::<crate::tensorflow::TrackableObjectGraph>,
+pub static tensorflow__TrackableObjectGraph: MessageInfo = MessageInfo::new::<crate::tensorflow::TrackableObjectGraph>(
+    "tensorflow.TrackableObjectGraph", (377, 24),
     &[
         FieldInfo::new(["nodes", "nodes"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TrackableObjectGraph__TrackableObject)),
     ],
     &[],
 );
-pub static tensorflow__TrackableObjectGraph__TrackableObject: MessageInfo = MessageInfo::new(
-    "tensorflow.TrackableObjectGraph.TrackableObject", (378, 24), Cell::of::<crate::tensorflow::trackable_object_graph::TrackableObject>,
+pub static tensorflow__TrackableObjectGraph__TrackableObject: MessageInfo = MessageInfo::new::<crate::tensorflow::trackable_object_graph::TrackableObject>(
+    "tensorflow.TrackableObjectGraph.TrackableObject", (378, 24),
     &[
         FieldInfo::new(["children", "children"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TrackableObjectGraph__TrackableObject__ObjectReference)),
         FieldInfo::new(["attributes", "attributes"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__TrackableObjectGraph__TrackableObject__SerializedTensor)),
@@ -5161,16 +5161,16 @@ pub static tensorflow__TrackableObjectGraph__TrackableObject: MessageInfo = Mess
     ],
     &[],
 );
-pub static tensorflow__TrackableObjectGraph__TrackableObject__ObjectReference: MessageInfo = MessageInfo::new(
-    "tensorflow.TrackableObjectGraph.TrackableObject.ObjectReference", (379, 24), Cell::of::<crate::tensorflow::trackable_object_graph::trackable_object::ObjectReference>,
+pub static tensorflow__TrackableObjectGraph__TrackableObject__ObjectReference: MessageInfo = MessageInfo::new::<crate::tensorflow::trackable_object_graph::trackable_object::ObjectReference>(
+    "tensorflow.TrackableObjectGraph.TrackableObject.ObjectReference", (379, 24),
     &[
         FieldInfo::new(["node_id", "nodeId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["local_name", "localName"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__TrackableObjectGraph__TrackableObject__SerializedTensor: MessageInfo = MessageInfo::new(
-    "tensorflow.TrackableObjectGraph.TrackableObject.SerializedTensor", (380, 24), Cell::of::<crate::tensorflow::trackable_object_graph::trackable_object::SerializedTensor>,
+pub static tensorflow__TrackableObjectGraph__TrackableObject__SerializedTensor: MessageInfo = MessageInfo::new::<crate::tensorflow::trackable_object_graph::trackable_object::SerializedTensor>(
+    "tensorflow.TrackableObjectGraph.TrackableObject.SerializedTensor", (380, 24),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["full_name", "fullName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5178,8 +5178,8 @@ pub static tensorflow__TrackableObjectGraph__TrackableObject__SerializedTensor: 
     ],
     &[],
 );
-pub static tensorflow__TrackableObjectGraph__TrackableObject__SlotVariableReference: MessageInfo = MessageInfo::new(
-    "tensorflow.TrackableObjectGraph.TrackableObject.SlotVariableReference", (381, 24), Cell::of::<crate::tensorflow::trackable_object_graph::trackable_object::SlotVariableReference>,
+pub static tensorflow__TrackableObjectGraph__TrackableObject__SlotVariableReference: MessageInfo = MessageInfo::new::<crate::tensorflow::trackable_object_graph::trackable_object::SlotVariableReference>(
+    "tensorflow.TrackableObjectGraph.TrackableObject.SlotVariableReference", (381, 24),
     &[
         FieldInfo::new(["original_variable_node_id", "originalVariableNodeId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["slot_name", "slotName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5187,15 +5187,15 @@ pub static tensorflow__TrackableObjectGraph__TrackableObject__SlotVariableRefere
     ],
     &[],
 );
-pub static tensorflow__TupleValue: MessageInfo = MessageInfo::new(
-    "tensorflow.TupleValue", (382, 22), Cell::of::<crate::tensorflow::TupleValue>,
+pub static tensorflow__TupleValue: MessageInfo = MessageInfo::new::<crate::tensorflow::TupleValue>(
+    "tensorflow.TupleValue", (382, 22),
     &[
         FieldInfo::new(["values", "values"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__StructuredValue)),
     ],
     &[],
 );
-pub static tensorflow__TypeSpecProto: MessageInfo = MessageInfo::new(
-    "tensorflow.TypeSpecProto", (383, 22), Cell::of::<crate::tensorflow::TypeSpecProto>,
+pub static tensorflow__TypeSpecProto: MessageInfo = MessageInfo::new::<crate::tensorflow::TypeSpecProto>(
+    "tensorflow.TypeSpecProto", (383, 22),
     &[
         FieldInfo::new(["type_spec_class", "typeSpecClass"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__TypeSpecProto__TypeSpecClass)),
         FieldInfo::new(["type_state", "typeState"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
@@ -5204,8 +5204,8 @@ pub static tensorflow__TypeSpecProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__UniformQuantizedConvolutionDimensionNumbersAttr: MessageInfo = MessageInfo::new(
-    "tensorflow.UniformQuantizedConvolutionDimensionNumbersAttr", (384, 113), Cell::of::<crate::tensorflow::UniformQuantizedConvolutionDimensionNumbersAttr>,
+pub static tensorflow__UniformQuantizedConvolutionDimensionNumbersAttr: MessageInfo = MessageInfo::new::<crate::tensorflow::UniformQuantizedConvolutionDimensionNumbersAttr>(
+    "tensorflow.UniformQuantizedConvolutionDimensionNumbersAttr", (384, 113),
     &[
         FieldInfo::new(["input_batch_dimension", "inputBatchDimension"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["input_feature_dimension", "inputFeatureDimension"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -5219,24 +5219,24 @@ pub static tensorflow__UniformQuantizedConvolutionDimensionNumbersAttr: MessageI
     ],
     &[],
 );
-pub static tensorflow__ValuesDef: MessageInfo = MessageInfo::new(
-    "tensorflow.ValuesDef", (385, 89), Cell::of::<crate::tensorflow::ValuesDef>,
+pub static tensorflow__ValuesDef: MessageInfo = MessageInfo::new::<crate::tensorflow::ValuesDef>(
+    "tensorflow.ValuesDef", (385, 89),
     &[
         FieldInfo::new(["values", "values"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["external_values", "externalValues"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__ValuesDef__ExternalValuesEntry)),
     ],
     &[],
 );
-pub static tensorflow__ValuesDef__ExternalValuesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.ValuesDef.ExternalValuesEntry", (386, 89), Cell::of::<crate::tensorflow::values_def::ExternalValuesEntry>,
+pub static tensorflow__ValuesDef__ExternalValuesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::values_def::ExternalValuesEntry>(
+    "tensorflow.ValuesDef.ExternalValuesEntry", (386, 89),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__VarLenFeatureProto: MessageInfo = MessageInfo::new(
-    "tensorflow.VarLenFeatureProto", (387, 53), Cell::of::<crate::tensorflow::VarLenFeatureProto>,
+pub static tensorflow__VarLenFeatureProto: MessageInfo = MessageInfo::new::<crate::tensorflow::VarLenFeatureProto>(
+    "tensorflow.VarLenFeatureProto", (387, 53),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["values_output_tensor_name", "valuesOutputTensorName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5245,8 +5245,8 @@ pub static tensorflow__VarLenFeatureProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__VariableDef: MessageInfo = MessageInfo::new(
-    "tensorflow.VariableDef", (388, 21), Cell::of::<crate::tensorflow::VariableDef>,
+pub static tensorflow__VariableDef: MessageInfo = MessageInfo::new::<crate::tensorflow::VariableDef>(
+    "tensorflow.VariableDef", (388, 21),
     &[
         FieldInfo::new(["variable_name", "variableName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["initializer_name", "initializerName"], (2, 1, 2), Shape::Plain, Kind::String),
@@ -5260,8 +5260,8 @@ pub static tensorflow__VariableDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__VariantTensorDataProto: MessageInfo = MessageInfo::new(
-    "tensorflow.VariantTensorDataProto", (389, 11), Cell::of::<crate::tensorflow::VariantTensorDataProto>,
+pub static tensorflow__VariantTensorDataProto: MessageInfo = MessageInfo::new::<crate::tensorflow::VariantTensorDataProto>(
+    "tensorflow.VariantTensorDataProto", (389, 11),
     &[
         FieldInfo::new(["type_name", "typeName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["metadata", "metadata"], (2, 1, 1), Shape::Plain, Kind::Bytes),
@@ -5269,16 +5269,16 @@ pub static tensorflow__VariantTensorDataProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__VerifierConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.VerifierConfig", (390, 85), Cell::of::<crate::tensorflow::VerifierConfig>,
+pub static tensorflow__VerifierConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::VerifierConfig>(
+    "tensorflow.VerifierConfig", (390, 85),
     &[
         FieldInfo::new(["verification_timeout_in_ms", "verificationTimeoutInMs"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["structure_verifier", "structureVerifier"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__VerifierConfig__Toggle)),
     ],
     &[],
 );
-pub static tensorflow__VersionDef: MessageInfo = MessageInfo::new(
-    "tensorflow.VersionDef", (391, 18), Cell::of::<crate::tensorflow::VersionDef>,
+pub static tensorflow__VersionDef: MessageInfo = MessageInfo::new::<crate::tensorflow::VersionDef>(
+    "tensorflow.VersionDef", (391, 18),
     &[
         FieldInfo::new(["producer", "producer"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["min_consumer", "minConsumer"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -5286,15 +5286,15 @@ pub static tensorflow__VersionDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__WatchdogConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.WatchdogConfig", (392, 50), Cell::of::<crate::tensorflow::WatchdogConfig>,
+pub static tensorflow__WatchdogConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::WatchdogConfig>(
+    "tensorflow.WatchdogConfig", (392, 50),
     &[
         FieldInfo::new(["timeout_ms", "timeoutMs"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__WhileContextDef: MessageInfo = MessageInfo::new(
-    "tensorflow.WhileContextDef", (393, 89), Cell::of::<crate::tensorflow::WhileContextDef>,
+pub static tensorflow__WhileContextDef: MessageInfo = MessageInfo::new::<crate::tensorflow::WhileContextDef>(
+    "tensorflow.WhileContextDef", (393, 89),
     &[
         FieldInfo::new(["context_name", "contextName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["parallel_iterations", "parallelIterations"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -5311,8 +5311,8 @@ pub static tensorflow__WhileContextDef: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__WorkerHeartbeatRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.WorkerHeartbeatRequest", (394, 50), Cell::of::<crate::tensorflow::WorkerHeartbeatRequest>,
+pub static tensorflow__WorkerHeartbeatRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::WorkerHeartbeatRequest>(
+    "tensorflow.WorkerHeartbeatRequest", (394, 50),
     &[
         FieldInfo::new(["shutdown_mode", "shutdownMode"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__WorkerShutdownMode)),
         FieldInfo::new(["watchdog_config", "watchdogConfig"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__WatchdogConfig)),
@@ -5320,8 +5320,8 @@ pub static tensorflow__WorkerHeartbeatRequest: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__WorkerHeartbeatResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.WorkerHeartbeatResponse", (395, 50), Cell::of::<crate::tensorflow::WorkerHeartbeatResponse>,
+pub static tensorflow__WorkerHeartbeatResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::WorkerHeartbeatResponse>(
+    "tensorflow.WorkerHeartbeatResponse", (395, 50),
     &[
         FieldInfo::new(["health_status", "healthStatus"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__WorkerHealth)),
         FieldInfo::new(["worker_log", "workerLog"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__Event)),
@@ -5329,8 +5329,8 @@ pub static tensorflow__WorkerHeartbeatResponse: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatistics: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatistics", (396, 7), Cell::of::<crate::tensorflow::calibrator::CalibrationStatistics>,
+pub static tensorflow__calibrator__CalibrationStatistics: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::CalibrationStatistics>(
+    "tensorflow.calibrator.CalibrationStatistics", (396, 7),
     &[
         FieldInfo::new(["min_max_statistics", "minMaxStatistics"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__calibrator__CalibrationStatistics__MinMaxStatistics)),
         FieldInfo::new(["average_min_max_statistics", "averageMinMaxStatistics"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__calibrator__CalibrationStatistics__AverageMinMaxStatistics)),
@@ -5338,8 +5338,8 @@ pub static tensorflow__calibrator__CalibrationStatistics: MessageInfo = MessageI
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatistics__AverageMinMaxStatistics: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatistics.AverageMinMaxStatistics", (397, 7), Cell::of::<crate::tensorflow::calibrator::calibration_statistics::AverageMinMaxStatistics>,
+pub static tensorflow__calibrator__CalibrationStatistics__AverageMinMaxStatistics: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::calibration_statistics::AverageMinMaxStatistics>(
+    "tensorflow.calibrator.CalibrationStatistics.AverageMinMaxStatistics", (397, 7),
     &[
         FieldInfo::new(["min_sum", "minSum"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["max_sum", "maxSum"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -5347,8 +5347,8 @@ pub static tensorflow__calibrator__CalibrationStatistics__AverageMinMaxStatistic
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatistics__HistogramStatistics: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatistics.HistogramStatistics", (398, 7), Cell::of::<crate::tensorflow::calibrator::calibration_statistics::HistogramStatistics>,
+pub static tensorflow__calibrator__CalibrationStatistics__HistogramStatistics: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::calibration_statistics::HistogramStatistics>(
+    "tensorflow.calibrator.CalibrationStatistics.HistogramStatistics", (398, 7),
     &[
         FieldInfo::new(["bin_width", "binWidth"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["lower_bound", "lowerBound"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -5356,31 +5356,31 @@ pub static tensorflow__calibrator__CalibrationStatistics__HistogramStatistics: M
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatistics__MinMaxStatistics: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatistics.MinMaxStatistics", (399, 7), Cell::of::<crate::tensorflow::calibrator::calibration_statistics::MinMaxStatistics>,
+pub static tensorflow__calibrator__CalibrationStatistics__MinMaxStatistics: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::calibration_statistics::MinMaxStatistics>(
+    "tensorflow.calibrator.CalibrationStatistics.MinMaxStatistics", (399, 7),
     &[
         FieldInfo::new(["global_min", "globalMin"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["global_max", "globalMax"], (2, 1, 1), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatisticsMap: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatisticsMap", (400, 7), Cell::of::<crate::tensorflow::calibrator::CalibrationStatisticsMap>,
+pub static tensorflow__calibrator__CalibrationStatisticsMap: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::CalibrationStatisticsMap>(
+    "tensorflow.calibrator.CalibrationStatisticsMap", (400, 7),
     &[
         FieldInfo::new(["statistics", "statistics"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__calibrator__CalibrationStatisticsMap__StatisticsEntry)),
     ],
     &[],
 );
-pub static tensorflow__calibrator__CalibrationStatisticsMap__StatisticsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.calibrator.CalibrationStatisticsMap.StatisticsEntry", (401, 7), Cell::of::<crate::tensorflow::calibrator::calibration_statistics_map::StatisticsEntry>,
+pub static tensorflow__calibrator__CalibrationStatisticsMap__StatisticsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::calibrator::calibration_statistics_map::StatisticsEntry>(
+    "tensorflow.calibrator.CalibrationStatisticsMap.StatisticsEntry", (401, 7),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__calibrator__CalibrationStatistics)),
     ],
     &[],
 );
-pub static tensorflow__converter__DebugOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.converter.DebugOptions", (402, 0), Cell::of::<crate::tensorflow::converter::DebugOptions>,
+pub static tensorflow__converter__DebugOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::converter::DebugOptions>(
+    "tensorflow.converter.DebugOptions", (402, 0),
     &[
         FieldInfo::new(["ir_dump_dir", "irDumpDir"], (1, 0, 0), Shape::Optional, Kind::LaxString).preset(Preset::Bytes("".as_bytes())),
         FieldInfo::new(["ir_dump_pass_regex", "irDumpPassRegex"], (2, 1, 1), Shape::Optional, Kind::LaxString).preset(Preset::Bytes(".*".as_bytes())),
@@ -5394,32 +5394,32 @@ pub static tensorflow__converter__DebugOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__core__CppShapeInferenceInputsNeeded: MessageInfo = MessageInfo::new(
-    "tensorflow.core.CppShapeInferenceInputsNeeded", (403, 58), Cell::of::<crate::tensorflow::core::CppShapeInferenceInputsNeeded>,
+pub static tensorflow__core__CppShapeInferenceInputsNeeded: MessageInfo = MessageInfo::new::<crate::tensorflow::core::CppShapeInferenceInputsNeeded>(
+    "tensorflow.core.CppShapeInferenceInputsNeeded", (403, 58),
     &[
         FieldInfo::new(["input_tensors_needed", "inputTensorsNeeded"], (1, 0, 0), Shape::Packed, Kind::Int32),
         FieldInfo::new(["input_tensors_as_shapes_needed", "inputTensorsAsShapesNeeded"], (2, 1, 1), Shape::Packed, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__core__CppShapeInferenceResult: MessageInfo = MessageInfo::new(
-    "tensorflow.core.CppShapeInferenceResult", (404, 58), Cell::of::<crate::tensorflow::core::CppShapeInferenceResult>,
+pub static tensorflow__core__CppShapeInferenceResult: MessageInfo = MessageInfo::new::<crate::tensorflow::core::CppShapeInferenceResult>(
+    "tensorflow.core.CppShapeInferenceResult", (404, 58),
     &[
         FieldInfo::new(["shape", "shape"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
         FieldInfo::new(["handle_data", "handleData"], (4, 1, 1), Shape::Optional, Kind::Message(&tensorflow__core__CppShapeInferenceResult__HandleData)),
     ],
     &[],
 );
-pub static tensorflow__core__CppShapeInferenceResult__HandleData: MessageInfo = MessageInfo::new(
-    "tensorflow.core.CppShapeInferenceResult.HandleData", (405, 58), Cell::of::<crate::tensorflow::core::cpp_shape_inference_result::HandleData>,
+pub static tensorflow__core__CppShapeInferenceResult__HandleData: MessageInfo = MessageInfo::new::<crate::tensorflow::core::cpp_shape_inference_result::HandleData>(
+    "tensorflow.core.CppShapeInferenceResult.HandleData", (405, 58),
     &[
         FieldInfo::new(["is_set", "isSet"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["shape_and_type", "shapeAndType"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__core__CppShapeInferenceResult__HandleShapeAndType)),
     ],
     &[],
 );
-pub static tensorflow__core__CppShapeInferenceResult__HandleShapeAndType: MessageInfo = MessageInfo::new(
-    "tensorflow.core.CppShapeInferenceResult.HandleShapeAndType", (406, 58), Cell::of::<crate::tensorflow::core::cpp_shape_inference_result::HandleShapeAndType>,
+pub static tensorflow__core__CppShapeInferenceResult__HandleShapeAndType: MessageInfo = MessageInfo::new::<crate::tensorflow::core::cpp_shape_inference_result::HandleShapeAndType>(
+    "tensorflow.core.CppShapeInferenceResult.HandleShapeAndType", (406, 58),
     &[
         FieldInfo::new(["shape", "shape"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
         FieldInfo::new(["dtype", "dtype"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
@@ -5427,24 +5427,24 @@ pub static tensorflow__core__CppShapeInferenceResult__HandleShapeAndType: Messag
     ],
     &[],
 );
-pub static tensorflow__core__function__polymorphism__function_type__Capture: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.polymorphism.function_type.Capture", (407, 71), Cell::of::<crate::tensorflow::core::function::polymorphism::function_type::Capture>,
+pub static tensorflow__core__function__polymorphism__function_type__Capture: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::polymorphism::function_type::Capture>(
+    "tensorflow.core.function.polymorphism.function_type.Capture", (407, 71),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["type_constraint", "typeConstraint"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__core__function__trace_type__serialization__SerializedTraceType)),
     ],
     &[],
 );
-pub static tensorflow__core__function__polymorphism__function_type__FunctionType: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.polymorphism.function_type.FunctionType", (408, 71), Cell::of::<crate::tensorflow::core::function::polymorphism::function_type::FunctionType>,
+pub static tensorflow__core__function__polymorphism__function_type__FunctionType: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::polymorphism::function_type::FunctionType>(
+    "tensorflow.core.function.polymorphism.function_type.FunctionType", (408, 71),
     &[
         FieldInfo::new(["parameters", "parameters"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__core__function__polymorphism__function_type__Parameter)),
         FieldInfo::new(["captures", "captures"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__core__function__polymorphism__function_type__Capture)),
     ],
     &[],
 );
-pub static tensorflow__core__function__polymorphism__function_type__Parameter: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.polymorphism.function_type.Parameter", (409, 71), Cell::of::<crate::tensorflow::core::function::polymorphism::function_type::Parameter>,
+pub static tensorflow__core__function__polymorphism__function_type__Parameter: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::polymorphism::function_type::Parameter>(
+    "tensorflow.core.function.polymorphism.function_type.Parameter", (409, 71),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["kind", "kind"], (2, 1, 1), Shape::Optional, Kind::Enum(&tensorflow__core__function__polymorphism__function_type__Parameter__Kind)),
@@ -5453,30 +5453,30 @@ pub static tensorflow__core__function__polymorphism__function_type__Parameter: M
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedAttrs: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedAttrs", (410, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedAttrs>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedAttrs: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedAttrs>(
+    "tensorflow.core.function.trace_type.default_types.SerializedAttrs", (410, 72),
     &[
         FieldInfo::new(["named_attributes", "namedAttributes"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__core__function__trace_type__default_types__SerializedNamedTuple)),
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedDict: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedDict", (411, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedDict>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedDict: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedDict>(
+    "tensorflow.core.function.trace_type.default_types.SerializedDict", (411, 72),
     &[
         FieldInfo::new(["keys", "keys"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__core__function__trace_type__default_types__SerializedLiteral)),
         FieldInfo::new(["values", "values"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__core__function__trace_type__serialization__SerializedTraceType)),
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedList: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedList", (412, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedList>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedList: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedList>(
+    "tensorflow.core.function.trace_type.default_types.SerializedList", (412, 72),
     &[
         FieldInfo::new(["components_tuple", "componentsTuple"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__core__function__trace_type__default_types__SerializedTuple)),
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedLiteral: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedLiteral", (413, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedLiteral>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedLiteral: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedLiteral>(
+    "tensorflow.core.function.trace_type.default_types.SerializedLiteral", (413, 72),
     &[
         FieldInfo::new(["bool_value", "boolValue"], (1, 0, 0), Shape::Optional, Kind::Bool).in_oneof(0),
         FieldInfo::new(["int_value", "intValue"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
@@ -5486,14 +5486,14 @@ pub static tensorflow__core__function__trace_type__default_types__SerializedLite
     ],
     &[OneofInfo { name: "value", slots: &[0, 1, 2, 3, 4] },],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedLiteral__NoneValue: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedLiteral.NoneValue", (414, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::serialized_literal::NoneValue>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedLiteral__NoneValue: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::serialized_literal::NoneValue>(
+    "tensorflow.core.function.trace_type.default_types.SerializedLiteral.NoneValue", (414, 72),
     &[
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedNamedTuple: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedNamedTuple", (415, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedNamedTuple>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedNamedTuple: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedNamedTuple>(
+    "tensorflow.core.function.trace_type.default_types.SerializedNamedTuple", (415, 72),
     &[
         FieldInfo::new(["type_name", "typeName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["attribute_names", "attributeNames"], (2, 1, 1), Shape::Repeated, Kind::LaxString),
@@ -5501,29 +5501,29 @@ pub static tensorflow__core__function__trace_type__default_types__SerializedName
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__default_types__SerializedTuple: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.default_types.SerializedTuple", (416, 72), Cell::of::<crate::tensorflow::core::function::trace_type::default_types::SerializedTuple>,
+pub static tensorflow__core__function__trace_type__default_types__SerializedTuple: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::default_types::SerializedTuple>(
+    "tensorflow.core.function.trace_type.default_types.SerializedTuple", (416, 72),
     &[
         FieldInfo::new(["components", "components"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__core__function__trace_type__serialization__SerializedTraceType)),
     ],
     &[],
 );
-pub static tensorflow__core__function__trace_type__serialization__SerializedTraceType: MessageInfo = MessageInfo::new(
-    "tensorflow.core.function.trace_type.serialization.SerializedTraceType", (417, 70), Cell::of::<crate::tensorflow::core::function::trace_type::serialization::SerializedTraceType>,
+pub static tensorflow__core__function__trace_type__serialization__SerializedTraceType: MessageInfo = MessageInfo::new::<crate::tensorflow::core::function::trace_type::serialization::SerializedTraceType>(
+    "tensorflow.core.function.trace_type.serialization.SerializedTraceType", (417, 70),
     &[
         FieldInfo::new(["representation", "representation"], (1, 0, 0), Shape::Optional, Kind::Message(&google__protobuf__Any)),
     ],
     &[],
 );
-pub static tensorflow__core__platform__ErrorSourceProto: MessageInfo = MessageInfo::new(
-    "tensorflow.core.platform.ErrorSourceProto", (418, 90), Cell::of::<crate::tensorflow::core::platform::ErrorSourceProto>,
+pub static tensorflow__core__platform__ErrorSourceProto: MessageInfo = MessageInfo::new::<crate::tensorflow::core::platform::ErrorSourceProto>(
+    "tensorflow.core.platform.ErrorSourceProto", (418, 90),
     &[
         FieldInfo::new(["error_source", "errorSource"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__core__platform__ErrorSourceProto__ErrorSource)),
     ],
     &[],
 );
-pub static tensorflow__data__AutotuneOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.AutotuneOptions", (419, 61), Cell::of::<crate::tensorflow::data::AutotuneOptions>,
+pub static tensorflow__data__AutotuneOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::AutotuneOptions>(
+    "tensorflow.data.AutotuneOptions", (419, 61),
     &[
         FieldInfo::new(["enabled", "enabled"], (1, 0, 0), Shape::Optional, Kind::Bool).in_oneof(0),
         FieldInfo::new(["cpu_budget", "cpuBudget"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(1),
@@ -5534,15 +5534,15 @@ pub static tensorflow__data__AutotuneOptions: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "optional_enabled", slots: &[0] },OneofInfo { name: "optional_cpu_budget", slots: &[1] },OneofInfo { name: "optional_ram_budget", slots: &[2] },OneofInfo { name: "optional_autotune_algorithm", slots: &[3] },OneofInfo { name: "optional_initial_parallelism", slots: &[4] },OneofInfo { name: "optional_min_parallelism", slots: &[5] },],
 );
-pub static tensorflow__data__CardinalityOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.CardinalityOptions", (420, 61), Cell::of::<crate::tensorflow::data::CardinalityOptions>,
+pub static tensorflow__data__CardinalityOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::CardinalityOptions>(
+    "tensorflow.data.CardinalityOptions", (420, 61),
     &[
         FieldInfo::new(["compute_level", "computeLevel"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__data__CardinalityOptions__ComputeLevel)),
     ],
     &[],
 );
-pub static tensorflow__data__CompressedComponentMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.CompressedComponentMetadata", (421, 62), Cell::of::<crate::tensorflow::data::CompressedComponentMetadata>,
+pub static tensorflow__data__CompressedComponentMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::CompressedComponentMetadata>(
+    "tensorflow.data.CompressedComponentMetadata", (421, 62),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["tensor_shape", "tensorShape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -5550,8 +5550,8 @@ pub static tensorflow__data__CompressedComponentMetadata: MessageInfo = MessageI
     ],
     &[],
 );
-pub static tensorflow__data__CompressedElement: MessageInfo = MessageInfo::new(
-    "tensorflow.data.CompressedElement", (422, 62), Cell::of::<crate::tensorflow::data::CompressedElement>,
+pub static tensorflow__data__CompressedElement: MessageInfo = MessageInfo::new::<crate::tensorflow::data::CompressedElement>(
+    "tensorflow.data.CompressedElement", (422, 62),
     &[
         FieldInfo::new(["data", "data"], (1, 0, 0), Shape::Plain, Kind::Bytes),
         FieldInfo::new(["component_metadata", "componentMetadata"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__data__CompressedComponentMetadata)),
@@ -5559,22 +5559,22 @@ pub static tensorflow__data__CompressedElement: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__data__CrossTrainerCacheOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.CrossTrainerCacheOptions", (423, 91), Cell::of::<crate::tensorflow::data::CrossTrainerCacheOptions>,
+pub static tensorflow__data__CrossTrainerCacheOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::CrossTrainerCacheOptions>(
+    "tensorflow.data.CrossTrainerCacheOptions", (423, 91),
     &[
         FieldInfo::new(["trainer_id", "trainerId"], (1, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__data__DataServiceConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.data.DataServiceConfig", (424, 91), Cell::of::<crate::tensorflow::data::DataServiceConfig>,
+pub static tensorflow__data__DataServiceConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::data::DataServiceConfig>(
+    "tensorflow.data.DataServiceConfig", (424, 91),
     &[
         FieldInfo::new(["deployment_mode", "deploymentMode"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__data__DeploymentMode)),
     ],
     &[],
 );
-pub static tensorflow__data__DataServiceMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.DataServiceMetadata", (425, 91), Cell::of::<crate::tensorflow::data::DataServiceMetadata>,
+pub static tensorflow__data__DataServiceMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::DataServiceMetadata>(
+    "tensorflow.data.DataServiceMetadata", (425, 91),
     &[
         FieldInfo::new(["element_spec", "elementSpec"], (1, 0, 0), Shape::Optional, Kind::Bytes).in_oneof(0),
         FieldInfo::new(["compression", "compression"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__data__DataServiceMetadata__Compression)),
@@ -5582,24 +5582,24 @@ pub static tensorflow__data__DataServiceMetadata: MessageInfo = MessageInfo::new
     ],
     &[OneofInfo { name: "optional_element_spec", slots: &[0] },],
 );
-pub static tensorflow__data__DistributeOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.DistributeOptions", (426, 61), Cell::of::<crate::tensorflow::data::DistributeOptions>,
+pub static tensorflow__data__DistributeOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::DistributeOptions>(
+    "tensorflow.data.DistributeOptions", (426, 61),
     &[
         FieldInfo::new(["auto_shard_policy", "autoShardPolicy"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__data__AutoShardPolicy)),
         FieldInfo::new(["num_devices", "numDevices"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(0),
     ],
     &[OneofInfo { name: "optional_num_devices", slots: &[1] },],
 );
-pub static tensorflow__data__Metadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.Metadata", (427, 59), Cell::of::<crate::tensorflow::data::Metadata>,
+pub static tensorflow__data__Metadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::Metadata>(
+    "tensorflow.data.Metadata", (427, 59),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::Bytes),
         FieldInfo::new(["data_service_address", "dataServiceAddress"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__data__OptimizationOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.OptimizationOptions", (428, 61), Cell::of::<crate::tensorflow::data::OptimizationOptions>,
+pub static tensorflow__data__OptimizationOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::OptimizationOptions>(
+    "tensorflow.data.OptimizationOptions", (428, 61),
     &[
         FieldInfo::new(["apply_default_optimizations", "applyDefaultOptimizations"], (1, 0, 0), Shape::Optional, Kind::Bool).in_oneof(0),
         FieldInfo::new(["filter_fusion", "filterFusion"], (6, 1, 1), Shape::Optional, Kind::Bool).in_oneof(1),
@@ -5616,8 +5616,8 @@ pub static tensorflow__data__OptimizationOptions: MessageInfo = MessageInfo::new
     ],
     &[OneofInfo { name: "optional_apply_default_optimizations", slots: &[0] },OneofInfo { name: "optional_filter_fusion", slots: &[1] },OneofInfo { name: "optional_map_and_batch_fusion", slots: &[2] },OneofInfo { name: "optional_map_and_filter_fusion", slots: &[3] },OneofInfo { name: "optional_map_fusion", slots: &[4] },OneofInfo { name: "optional_map_parallelization", slots: &[5] },OneofInfo { name: "optional_noop_elimination", slots: &[6] },OneofInfo { name: "optional_parallel_batch", slots: &[7] },OneofInfo { name: "optional_shuffle_and_repeat_fusion", slots: &[8] },OneofInfo { name: "optional_filter_parallelization", slots: &[9] },OneofInfo { name: "optional_inject_prefetch", slots: &[10] },OneofInfo { name: "optional_seq_interleave_prefetch", slots: &[11] },],
 );
-pub static tensorflow__data__Options: MessageInfo = MessageInfo::new(
-    "tensorflow.data.Options", (429, 61), Cell::of::<crate::tensorflow::data::Options>,
+pub static tensorflow__data__Options: MessageInfo = MessageInfo::new::<crate::tensorflow::data::Options>(
+    "tensorflow.data.Options", (429, 61),
     &[
         FieldInfo::new(["deterministic", "deterministic"], (1, 0, 2), Shape::Optional, Kind::Bool).in_oneof(1),
         FieldInfo::new(["distribute_options", "distributeOptions"], (2, 1, 4), Shape::Optional, Kind::Message(&tensorflow__data__DistributeOptions)),
@@ -5634,37 +5634,37 @@ pub static tensorflow__data__Options: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "optional_dataset_name", slots: &[9] },OneofInfo { name: "optional_deterministic", slots: &[0] },OneofInfo { name: "optional_slack", slots: &[3] },OneofInfo { name: "optional_external_state_policy", slots: &[5] },OneofInfo { name: "optional_symbolic_checkpoint", slots: &[7] },OneofInfo { name: "optional_warm_start", slots: &[8] },],
 );
-pub static tensorflow__data__ProcessingModeDef: MessageInfo = MessageInfo::new(
-    "tensorflow.data.ProcessingModeDef", (430, 91), Cell::of::<crate::tensorflow::data::ProcessingModeDef>,
+pub static tensorflow__data__ProcessingModeDef: MessageInfo = MessageInfo::new::<crate::tensorflow::data::ProcessingModeDef>(
+    "tensorflow.data.ProcessingModeDef", (430, 91),
     &[
         FieldInfo::new(["sharding_policy", "shardingPolicy"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__data__ProcessingModeDef__ShardingPolicy)),
     ],
     &[],
 );
-pub static tensorflow__data__ServiceOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.ServiceOptions", (431, 61), Cell::of::<crate::tensorflow::data::ServiceOptions>,
+pub static tensorflow__data__ServiceOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::ServiceOptions>(
+    "tensorflow.data.ServiceOptions", (431, 61),
     &[
         FieldInfo::new(["pinned", "pinned"], (1, 0, 0), Shape::Optional, Kind::Bool).in_oneof(0),
     ],
     &[OneofInfo { name: "optional_pinned", slots: &[0] },],
 );
-pub static tensorflow__data__ThreadingOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.data.ThreadingOptions", (432, 61), Cell::of::<crate::tensorflow::data::ThreadingOptions>,
+pub static tensorflow__data__ThreadingOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::data::ThreadingOptions>(
+    "tensorflow.data.ThreadingOptions", (432, 61),
     &[
         FieldInfo::new(["max_intra_op_parallelism", "maxIntraOpParallelism"], (1, 0, 0), Shape::Optional, Kind::Int32).in_oneof(0),
         FieldInfo::new(["private_threadpool_size", "privateThreadpoolSize"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(1),
     ],
     &[OneofInfo { name: "optional_max_intra_op_parallelism", slots: &[0] },OneofInfo { name: "optional_private_threadpool_size", slots: &[1] },],
 );
-pub static tensorflow__data__UncompressedElement: MessageInfo = MessageInfo::new(
-    "tensorflow.data.UncompressedElement", (433, 62), Cell::of::<crate::tensorflow::data::UncompressedElement>,
+pub static tensorflow__data__UncompressedElement: MessageInfo = MessageInfo::new::<crate::tensorflow::data::UncompressedElement>(
+    "tensorflow.data.UncompressedElement", (433, 62),
     &[
         FieldInfo::new(["components", "components"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__data__experimental__DispatcherConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.DispatcherConfig", (434, 100), Cell::of::<crate::tensorflow::data::experimental::DispatcherConfig>,
+pub static tensorflow__data__experimental__DispatcherConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::DispatcherConfig>(
+    "tensorflow.data.experimental.DispatcherConfig", (434, 100),
     &[
         FieldInfo::new(["port", "port"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["protocol", "protocol"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5681,16 +5681,16 @@ pub static tensorflow__data__experimental__DispatcherConfig: MessageInfo = Messa
     ],
     &[],
 );
-pub static tensorflow__data__experimental__DistributedSnapshotMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.DistributedSnapshotMetadata", (435, 101), Cell::of::<crate::tensorflow::data::experimental::DistributedSnapshotMetadata>,
+pub static tensorflow__data__experimental__DistributedSnapshotMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::DistributedSnapshotMetadata>(
+    "tensorflow.data.experimental.DistributedSnapshotMetadata", (435, 101),
     &[
         FieldInfo::new(["element_spec", "elementSpec"], (1, 0, 0), Shape::Plain, Kind::Bytes),
         FieldInfo::new(["compression", "compression"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__data__experimental__SnapshotMetadataRecord: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.SnapshotMetadataRecord", (436, 101), Cell::of::<crate::tensorflow::data::experimental::SnapshotMetadataRecord>,
+pub static tensorflow__data__experimental__SnapshotMetadataRecord: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::SnapshotMetadataRecord>(
+    "tensorflow.data.experimental.SnapshotMetadataRecord", (436, 101),
     &[
         FieldInfo::new(["graph_hash", "graphHash"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["run_id", "runId"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5702,30 +5702,30 @@ pub static tensorflow__data__experimental__SnapshotMetadataRecord: MessageInfo =
     ],
     &[],
 );
-pub static tensorflow__data__experimental__SnapshotRecord: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.SnapshotRecord", (437, 101), Cell::of::<crate::tensorflow::data::experimental::SnapshotRecord>,
+pub static tensorflow__data__experimental__SnapshotRecord: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::SnapshotRecord>(
+    "tensorflow.data.experimental.SnapshotRecord", (437, 101),
     &[
         FieldInfo::new(["tensor", "tensor"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__data__experimental__SnapshotTensorMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.SnapshotTensorMetadata", (438, 101), Cell::of::<crate::tensorflow::data::experimental::SnapshotTensorMetadata>,
+pub static tensorflow__data__experimental__SnapshotTensorMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::SnapshotTensorMetadata>(
+    "tensorflow.data.experimental.SnapshotTensorMetadata", (438, 101),
     &[
         FieldInfo::new(["tensor_metadata", "tensorMetadata"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__data__experimental__TensorMetadata)),
     ],
     &[],
 );
-pub static tensorflow__data__experimental__TensorMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.TensorMetadata", (439, 101), Cell::of::<crate::tensorflow::data::experimental::TensorMetadata>,
+pub static tensorflow__data__experimental__TensorMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::TensorMetadata>(
+    "tensorflow.data.experimental.TensorMetadata", (439, 101),
     &[
         FieldInfo::new(["tensor_shape", "tensorShape"], (2, 0, 0), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
         FieldInfo::new(["tensor_size_bytes", "tensorSizeBytes"], (3, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__data__experimental__WorkerConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.data.experimental.WorkerConfig", (440, 100), Cell::of::<crate::tensorflow::data::experimental::WorkerConfig>,
+pub static tensorflow__data__experimental__WorkerConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::data::experimental::WorkerConfig>(
+    "tensorflow.data.experimental.WorkerConfig", (440, 100),
     &[
         FieldInfo::new(["port", "port"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["protocol", "protocol"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5743,8 +5743,8 @@ pub static tensorflow__data__experimental__WorkerConfig: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static tensorflow__data__model__ModelProto: MessageInfo = MessageInfo::new(
-    "tensorflow.data.model.ModelProto", (441, 60), Cell::of::<crate::tensorflow::data::model::ModelProto>,
+pub static tensorflow__data__model__ModelProto: MessageInfo = MessageInfo::new::<crate::tensorflow::data::model::ModelProto>(
+    "tensorflow.data.model.ModelProto", (441, 60),
     &[
         FieldInfo::new(["nodes", "nodes"], (1, 0, 1), Shape::Map, Kind::Message(&tensorflow__data__model__ModelProto__NodesEntry)),
         FieldInfo::new(["output", "output"], (2, 1, 2), Shape::Plain, Kind::Int64),
@@ -5755,8 +5755,8 @@ pub static tensorflow__data__model__ModelProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__data__model__ModelProto__Node: MessageInfo = MessageInfo::new(
-    "tensorflow.data.model.ModelProto.Node", (442, 60), Cell::of::<crate::tensorflow::data::model::model_proto::Node>,
+pub static tensorflow__data__model__ModelProto__Node: MessageInfo = MessageInfo::new::<crate::tensorflow::data::model::model_proto::Node>(
+    "tensorflow.data.model.ModelProto.Node", (442, 60),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5778,8 +5778,8 @@ pub static tensorflow__data__model__ModelProto__Node: MessageInfo = MessageInfo:
     ],
     &[],
 );
-pub static tensorflow__data__model__ModelProto__Node__Parameter: MessageInfo = MessageInfo::new(
-    "tensorflow.data.model.ModelProto.Node.Parameter", (443, 60), Cell::of::<crate::tensorflow::data::model::model_proto::node::Parameter>,
+pub static tensorflow__data__model__ModelProto__Node__Parameter: MessageInfo = MessageInfo::new::<crate::tensorflow::data::model::model_proto::node::Parameter>(
+    "tensorflow.data.model.ModelProto.Node.Parameter", (443, 60),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -5790,16 +5790,16 @@ pub static tensorflow__data__model__ModelProto__Node__Parameter: MessageInfo = M
     ],
     &[],
 );
-pub static tensorflow__data__model__ModelProto__NodesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.data.model.ModelProto.NodesEntry", (444, 60), Cell::of::<crate::tensorflow::data::model::model_proto::NodesEntry>,
+pub static tensorflow__data__model__ModelProto__NodesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::data::model::model_proto::NodesEntry>(
+    "tensorflow.data.model.ModelProto.NodesEntry", (444, 60),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__data__model__ModelProto__Node)),
     ],
     &[],
 );
-pub static tensorflow__data__model__ModelProto__OptimizationParams: MessageInfo = MessageInfo::new(
-    "tensorflow.data.model.ModelProto.OptimizationParams", (445, 60), Cell::of::<crate::tensorflow::data::model::model_proto::OptimizationParams>,
+pub static tensorflow__data__model__ModelProto__OptimizationParams: MessageInfo = MessageInfo::new::<crate::tensorflow::data::model::model_proto::OptimizationParams>(
+    "tensorflow.data.model.ModelProto.OptimizationParams", (445, 60),
     &[
         FieldInfo::new(["algorithm", "algorithm"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__data__model__AutotuneAlgorithm)),
         FieldInfo::new(["cpu_budget", "cpuBudget"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -5808,35 +5808,35 @@ pub static tensorflow__data__model__ModelProto__OptimizationParams: MessageInfo 
     ],
     &[],
 );
-pub static tensorflow__distributed_runtime__GrpcPayloadContainer: MessageInfo = MessageInfo::new(
-    "tensorflow.distributed_runtime.GrpcPayloadContainer", (446, 38), Cell::of::<crate::tensorflow::distributed_runtime::GrpcPayloadContainer>,
+pub static tensorflow__distributed_runtime__GrpcPayloadContainer: MessageInfo = MessageInfo::new::<crate::tensorflow::distributed_runtime::GrpcPayloadContainer>(
+    "tensorflow.distributed_runtime.GrpcPayloadContainer", (446, 38),
     &[
         FieldInfo::new(["payloads", "payloads"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__distributed_runtime__GrpcPayloadContainer__PayloadsEntry)),
     ],
     &[],
 );
-pub static tensorflow__distributed_runtime__GrpcPayloadContainer__PayloadsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.distributed_runtime.GrpcPayloadContainer.PayloadsEntry", (447, 38), Cell::of::<crate::tensorflow::distributed_runtime::grpc_payload_container::PayloadsEntry>,
+pub static tensorflow__distributed_runtime__GrpcPayloadContainer__PayloadsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::distributed_runtime::grpc_payload_container::PayloadsEntry>(
+    "tensorflow.distributed_runtime.GrpcPayloadContainer.PayloadsEntry", (447, 38),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Bytes),
     ],
     &[],
 );
-pub static tensorflow__distributed_runtime__GrpcPayloadsLost: MessageInfo = MessageInfo::new(
-    "tensorflow.distributed_runtime.GrpcPayloadsLost", (448, 38), Cell::of::<crate::tensorflow::distributed_runtime::GrpcPayloadsLost>,
+pub static tensorflow__distributed_runtime__GrpcPayloadsLost: MessageInfo = MessageInfo::new::<crate::tensorflow::distributed_runtime::GrpcPayloadsLost>(
+    "tensorflow.distributed_runtime.GrpcPayloadsLost", (448, 38),
     &[
     ],
     &[],
 );
-pub static tensorflow__distributed_runtime__WorkerPossiblyRestarted: MessageInfo = MessageInfo::new(
-    "tensorflow.distributed_runtime.WorkerPossiblyRestarted", (449, 38), Cell::of::<crate::tensorflow::distributed_runtime::WorkerPossiblyRestarted>,
+pub static tensorflow__distributed_runtime__WorkerPossiblyRestarted: MessageInfo = MessageInfo::new::<crate::tensorflow::distributed_runtime::WorkerPossiblyRestarted>(
+    "tensorflow.distributed_runtime.WorkerPossiblyRestarted", (449, 38),
     &[
     ],
     &[],
 );
-pub static tensorflow__dtensor__LayoutProto: MessageInfo = MessageInfo::new(
-    "tensorflow.dtensor.LayoutProto", (450, 117), Cell::of::<crate::tensorflow::dtensor::LayoutProto>,
+pub static tensorflow__dtensor__LayoutProto: MessageInfo = MessageInfo::new::<crate::tensorflow::dtensor::LayoutProto>(
+    "tensorflow.dtensor.LayoutProto", (450, 117),
     &[
         FieldInfo::new(["sharding_specs", "shardingSpecs"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__dtensor__ShardingSpec)),
         FieldInfo::new(["mesh_config", "meshConfig"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__dtensor__MeshProto)),
@@ -5844,16 +5844,16 @@ pub static tensorflow__dtensor__LayoutProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__dtensor__MeshDimensionProto: MessageInfo = MessageInfo::new(
-    "tensorflow.dtensor.MeshDimensionProto", (451, 117), Cell::of::<crate::tensorflow::dtensor::MeshDimensionProto>,
+pub static tensorflow__dtensor__MeshDimensionProto: MessageInfo = MessageInfo::new::<crate::tensorflow::dtensor::MeshDimensionProto>(
+    "tensorflow.dtensor.MeshDimensionProto", (451, 117),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__dtensor__MeshProto: MessageInfo = MessageInfo::new(
-    "tensorflow.dtensor.MeshProto", (452, 117), Cell::of::<crate::tensorflow::dtensor::MeshProto>,
+pub static tensorflow__dtensor__MeshProto: MessageInfo = MessageInfo::new::<crate::tensorflow::dtensor::MeshProto>(
+    "tensorflow.dtensor.MeshProto", (452, 117),
     &[
         FieldInfo::new(["mesh_dimensions", "meshDimensions"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__dtensor__MeshDimensionProto)),
         FieldInfo::new(["global_device_ids", "globalDeviceIds"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -5866,15 +5866,15 @@ pub static tensorflow__dtensor__MeshProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__dtensor__ShardingSpec: MessageInfo = MessageInfo::new(
-    "tensorflow.dtensor.ShardingSpec", (453, 117), Cell::of::<crate::tensorflow::dtensor::ShardingSpec>,
+pub static tensorflow__dtensor__ShardingSpec: MessageInfo = MessageInfo::new::<crate::tensorflow::dtensor::ShardingSpec>(
+    "tensorflow.dtensor.ShardingSpec", (453, 117),
     &[
         FieldInfo::new(["sharding_spec", "shardingSpec"], (2, 0, 0), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__eager__RemoteTensorHandle: MessageInfo = MessageInfo::new(
-    "tensorflow.eager.RemoteTensorHandle", (454, 98), Cell::of::<crate::tensorflow::eager::RemoteTensorHandle>,
+pub static tensorflow__eager__RemoteTensorHandle: MessageInfo = MessageInfo::new::<crate::tensorflow::eager::RemoteTensorHandle>(
+    "tensorflow.eager.RemoteTensorHandle", (454, 98),
     &[
         FieldInfo::new(["op_id", "opId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["output_num", "outputNum"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -5885,16 +5885,16 @@ pub static tensorflow__eager__RemoteTensorHandle: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__eager__ResourceDtypeAndShape: MessageInfo = MessageInfo::new(
-    "tensorflow.eager.ResourceDtypeAndShape", (455, 98), Cell::of::<crate::tensorflow::eager::ResourceDtypeAndShape>,
+pub static tensorflow__eager__ResourceDtypeAndShape: MessageInfo = MessageInfo::new::<crate::tensorflow::eager::ResourceDtypeAndShape>(
+    "tensorflow.eager.ResourceDtypeAndShape", (455, 98),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
     ],
     &[],
 );
-pub static tensorflow__profiler__XEvent: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XEvent", (456, 130), Cell::of::<crate::tensorflow::profiler::XEvent>,
+pub static tensorflow__profiler__XEvent: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XEvent>(
+    "tensorflow.profiler.XEvent", (456, 130),
     &[
         FieldInfo::new(["metadata_id", "metadataId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["offset_ps", "offsetPs"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
@@ -5904,8 +5904,8 @@ pub static tensorflow__profiler__XEvent: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "data", slots: &[1, 4] },],
 );
-pub static tensorflow__profiler__XEventMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XEventMetadata", (457, 130), Cell::of::<crate::tensorflow::profiler::XEventMetadata>,
+pub static tensorflow__profiler__XEventMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XEventMetadata>(
+    "tensorflow.profiler.XEventMetadata", (457, 130),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5916,8 +5916,8 @@ pub static tensorflow__profiler__XEventMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__profiler__XLine: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XLine", (458, 130), Cell::of::<crate::tensorflow::profiler::XLine>,
+pub static tensorflow__profiler__XLine: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XLine>(
+    "tensorflow.profiler.XLine", (458, 130),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 2), Shape::Plain, Kind::String),
@@ -5929,8 +5929,8 @@ pub static tensorflow__profiler__XLine: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__profiler__XPlane: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XPlane", (459, 130), Cell::of::<crate::tensorflow::profiler::XPlane>,
+pub static tensorflow__profiler__XPlane: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XPlane>(
+    "tensorflow.profiler.XPlane", (459, 130),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5941,24 +5941,24 @@ pub static tensorflow__profiler__XPlane: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__profiler__XPlane__EventMetadataEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XPlane.EventMetadataEntry", (460, 130), Cell::of::<crate::tensorflow::profiler::x_plane::EventMetadataEntry>,
+pub static tensorflow__profiler__XPlane__EventMetadataEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::x_plane::EventMetadataEntry>(
+    "tensorflow.profiler.XPlane.EventMetadataEntry", (460, 130),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__profiler__XEventMetadata)),
     ],
     &[],
 );
-pub static tensorflow__profiler__XPlane__StatMetadataEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XPlane.StatMetadataEntry", (461, 130), Cell::of::<crate::tensorflow::profiler::x_plane::StatMetadataEntry>,
+pub static tensorflow__profiler__XPlane__StatMetadataEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::x_plane::StatMetadataEntry>(
+    "tensorflow.profiler.XPlane.StatMetadataEntry", (461, 130),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__profiler__XStatMetadata)),
     ],
     &[],
 );
-pub static tensorflow__profiler__XSpace: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XSpace", (462, 130), Cell::of::<crate::tensorflow::profiler::XSpace>,
+pub static tensorflow__profiler__XSpace: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XSpace>(
+    "tensorflow.profiler.XSpace", (462, 130),
     &[
         FieldInfo::new(["planes", "planes"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__profiler__XPlane)),
         FieldInfo::new(["errors", "errors"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -5967,8 +5967,8 @@ pub static tensorflow__profiler__XSpace: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__profiler__XStat: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XStat", (463, 130), Cell::of::<crate::tensorflow::profiler::XStat>,
+pub static tensorflow__profiler__XStat: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XStat>(
+    "tensorflow.profiler.XStat", (463, 130),
     &[
         FieldInfo::new(["metadata_id", "metadataId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["double_value", "doubleValue"], (2, 1, 1), Shape::Optional, Kind::Double).in_oneof(0),
@@ -5980,8 +5980,8 @@ pub static tensorflow__profiler__XStat: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "value", slots: &[1, 2, 3, 4, 5, 6] },],
 );
-pub static tensorflow__profiler__XStatMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.profiler.XStatMetadata", (464, 130), Cell::of::<crate::tensorflow::profiler::XStatMetadata>,
+pub static tensorflow__profiler__XStatMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::profiler::XStatMetadata>(
+    "tensorflow.profiler.XStatMetadata", (464, 130),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -5989,8 +5989,8 @@ pub static tensorflow__profiler__XStatMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__quantization__ExportedModel: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.ExportedModel", (465, 28), Cell::of::<crate::tensorflow::quantization::ExportedModel>,
+pub static tensorflow__quantization__ExportedModel: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::ExportedModel>(
+    "tensorflow.quantization.ExportedModel", (465, 28),
     &[
         FieldInfo::new(["graph_def", "graphDef"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__GraphDef)),
         FieldInfo::new(["init_node_name", "initNodeName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6001,32 +6001,32 @@ pub static tensorflow__quantization__ExportedModel: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__quantization__ExportedModel__FunctionAliasesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.ExportedModel.FunctionAliasesEntry", (466, 28), Cell::of::<crate::tensorflow::quantization::exported_model::FunctionAliasesEntry>,
+pub static tensorflow__quantization__ExportedModel__FunctionAliasesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::exported_model::FunctionAliasesEntry>(
+    "tensorflow.quantization.ExportedModel.FunctionAliasesEntry", (466, 28),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__quantization__QuantizationComponentSpec: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.QuantizationComponentSpec", (467, 29), Cell::of::<crate::tensorflow::quantization::QuantizationComponentSpec>,
+pub static tensorflow__quantization__QuantizationComponentSpec: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::QuantizationComponentSpec>(
+    "tensorflow.quantization.QuantizationComponentSpec", (467, 29),
     &[
         FieldInfo::new(["quantization_component", "quantizationComponent"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__quantization__QuantizationComponentSpec__QuantizationComponent)),
         FieldInfo::new(["tensor_type", "tensorType"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__quantization__QuantizationComponentSpec__TensorType)),
     ],
     &[],
 );
-pub static tensorflow__quantization__QuantizationMethod: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.QuantizationMethod", (468, 29), Cell::of::<crate::tensorflow::quantization::QuantizationMethod>,
+pub static tensorflow__quantization__QuantizationMethod: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::QuantizationMethod>(
+    "tensorflow.quantization.QuantizationMethod", (468, 29),
     &[
         FieldInfo::new(["quantization_component_specs", "quantizationComponentSpecs"], (3, 0, 1), Shape::Repeated, Kind::Message(&tensorflow__quantization__QuantizationComponentSpec)),
         FieldInfo::new(["preset_method", "presetMethod"], (4, 1, 0), Shape::Plain, Kind::Enum(&tensorflow__quantization__QuantizationMethod__PresetMethod)),
     ],
     &[],
 );
-pub static tensorflow__quantization__QuantizationOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.QuantizationOptions", (469, 29), Cell::of::<crate::tensorflow::quantization::QuantizationOptions>,
+pub static tensorflow__quantization__QuantizationOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::QuantizationOptions>(
+    "tensorflow.quantization.QuantizationOptions", (469, 29),
     &[
         FieldInfo::new(["quantization_method", "quantizationMethod"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__quantization__QuantizationMethod)),
         FieldInfo::new(["op_set", "opSet"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__quantization__OpSet)),
@@ -6046,46 +6046,46 @@ pub static tensorflow__quantization__QuantizationOptions: MessageInfo = MessageI
     ],
     &[OneofInfo { name: "_freeze_all_variables", slots: &[6] },OneofInfo { name: "_enable_per_channel_quantization", slots: &[7] },],
 );
-pub static tensorflow__quantization__QuantizationOptions__RepresentativeDatasetsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.QuantizationOptions.RepresentativeDatasetsEntry", (470, 29), Cell::of::<crate::tensorflow::quantization::quantization_options::RepresentativeDatasetsEntry>,
+pub static tensorflow__quantization__QuantizationOptions__RepresentativeDatasetsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::quantization_options::RepresentativeDatasetsEntry>(
+    "tensorflow.quantization.QuantizationOptions.RepresentativeDatasetsEntry", (470, 29),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__quantization__RepresentativeDatasetFile)),
     ],
     &[],
 );
-pub static tensorflow__quantization__RepresentativeDataSample: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.RepresentativeDataSample", (471, 29), Cell::of::<crate::tensorflow::quantization::RepresentativeDataSample>,
+pub static tensorflow__quantization__RepresentativeDataSample: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::RepresentativeDataSample>(
+    "tensorflow.quantization.RepresentativeDataSample", (471, 29),
     &[
         FieldInfo::new(["tensor_proto_inputs", "tensorProtoInputs"], (2, 0, 0), Shape::Map, Kind::Message(&tensorflow__quantization__RepresentativeDataSample__TensorProtoInputsEntry)),
     ],
     &[],
 );
-pub static tensorflow__quantization__RepresentativeDataSample__TensorProtoInputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.RepresentativeDataSample.TensorProtoInputsEntry", (472, 29), Cell::of::<crate::tensorflow::quantization::representative_data_sample::TensorProtoInputsEntry>,
+pub static tensorflow__quantization__RepresentativeDataSample__TensorProtoInputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::representative_data_sample::TensorProtoInputsEntry>(
+    "tensorflow.quantization.RepresentativeDataSample.TensorProtoInputsEntry", (472, 29),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__quantization__RepresentativeDatasetFile: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.RepresentativeDatasetFile", (473, 29), Cell::of::<crate::tensorflow::quantization::RepresentativeDatasetFile>,
+pub static tensorflow__quantization__RepresentativeDatasetFile: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::RepresentativeDatasetFile>(
+    "tensorflow.quantization.RepresentativeDatasetFile", (473, 29),
     &[
         FieldInfo::new(["tfrecord_file_path", "tfrecordFilePath"], (1, 0, 0), Shape::Optional, Kind::String).in_oneof(0),
     ],
     &[OneofInfo { name: "dataset_file", slots: &[0] },],
 );
-pub static tensorflow__quantization__UnitWiseQuantizationSpec: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.UnitWiseQuantizationSpec", (474, 29), Cell::of::<crate::tensorflow::quantization::UnitWiseQuantizationSpec>,
+pub static tensorflow__quantization__UnitWiseQuantizationSpec: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::UnitWiseQuantizationSpec>(
+    "tensorflow.quantization.UnitWiseQuantizationSpec", (474, 29),
     &[
         FieldInfo::new(["unit", "unit"], (5, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__quantization__UnitWiseQuantizationSpec__QuantizationUnit)),
         FieldInfo::new(["quantization_method", "quantizationMethod"], (6, 1, 1), Shape::Optional, Kind::Message(&tensorflow__quantization__QuantizationMethod)),
     ],
     &[],
 );
-pub static tensorflow__quantization__UnitWiseQuantizationSpec__QuantizationUnit: MessageInfo = MessageInfo::new(
-    "tensorflow.quantization.UnitWiseQuantizationSpec.QuantizationUnit", (475, 29), Cell::of::<crate::tensorflow::quantization::unit_wise_quantization_spec::QuantizationUnit>,
+pub static tensorflow__quantization__UnitWiseQuantizationSpec__QuantizationUnit: MessageInfo = MessageInfo::new::<crate::tensorflow::quantization::unit_wise_quantization_spec::QuantizationUnit>(
+    "tensorflow.quantization.UnitWiseQuantizationSpec.QuantizationUnit", (475, 29),
     &[
         FieldInfo::new(["op_type", "opType"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["node_name", "nodeName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6093,36 +6093,36 @@ pub static tensorflow__quantization__UnitWiseQuantizationSpec__QuantizationUnit:
     ],
     &[],
 );
-pub static tensorflow__rpc__CallRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.rpc.CallRequest", (476, 116), Cell::of::<crate::tensorflow::rpc::CallRequest>,
+pub static tensorflow__rpc__CallRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::rpc::CallRequest>(
+    "tensorflow.rpc.CallRequest", (476, 116),
     &[
         FieldInfo::new(["method", "method"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["input_tensors", "inputTensors"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__rpc__CallResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.rpc.CallResponse", (477, 116), Cell::of::<crate::tensorflow::rpc::CallResponse>,
+pub static tensorflow__rpc__CallResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::rpc::CallResponse>(
+    "tensorflow.rpc.CallResponse", (477, 116),
     &[
         FieldInfo::new(["output_tensors", "outputTensors"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__rpc__ListRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.rpc.ListRequest", (478, 116), Cell::of::<crate::tensorflow::rpc::ListRequest>,
+pub static tensorflow__rpc__ListRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::rpc::ListRequest>(
+    "tensorflow.rpc.ListRequest", (478, 116),
     &[
     ],
     &[],
 );
-pub static tensorflow__rpc__ListResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.rpc.ListResponse", (479, 116), Cell::of::<crate::tensorflow::rpc::ListResponse>,
+pub static tensorflow__rpc__ListResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::rpc::ListResponse>(
+    "tensorflow.rpc.ListResponse", (479, 116),
     &[
         FieldInfo::new(["registered_methods", "registeredMethods"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__rpc__RegisteredMethod)),
     ],
     &[],
 );
-pub static tensorflow__rpc__RegisteredMethod: MessageInfo = MessageInfo::new(
-    "tensorflow.rpc.RegisteredMethod", (480, 116), Cell::of::<crate::tensorflow::rpc::RegisteredMethod>,
+pub static tensorflow__rpc__RegisteredMethod: MessageInfo = MessageInfo::new::<crate::tensorflow::rpc::RegisteredMethod>(
+    "tensorflow.rpc.RegisteredMethod", (480, 116),
     &[
         FieldInfo::new(["method", "method"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["input_specs", "inputSpecs"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__StructuredValue)),
@@ -6130,69 +6130,69 @@ pub static tensorflow__rpc__RegisteredMethod: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__serving__Class: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.Class", (481, 133), Cell::of::<crate::tensorflow::serving::Class>,
+pub static tensorflow__serving__Class: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::Class>(
+    "tensorflow.serving.Class", (481, 133),
     &[
         FieldInfo::new(["label", "label"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["score", "score"], (2, 1, 1), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__serving__ClassificationRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ClassificationRequest", (482, 133), Cell::of::<crate::tensorflow::serving::ClassificationRequest>,
+pub static tensorflow__serving__ClassificationRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ClassificationRequest>(
+    "tensorflow.serving.ClassificationRequest", (482, 133),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["input", "input"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__Input)),
     ],
     &[],
 );
-pub static tensorflow__serving__ClassificationResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ClassificationResponse", (483, 133), Cell::of::<crate::tensorflow::serving::ClassificationResponse>,
+pub static tensorflow__serving__ClassificationResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ClassificationResponse>(
+    "tensorflow.serving.ClassificationResponse", (483, 133),
     &[
         FieldInfo::new(["result", "result"], (1, 0, 1), Shape::Optional, Kind::Message(&tensorflow__serving__ClassificationResult)),
         FieldInfo::new(["model_spec", "modelSpec"], (2, 1, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
     ],
     &[],
 );
-pub static tensorflow__serving__ClassificationResult: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ClassificationResult", (484, 133), Cell::of::<crate::tensorflow::serving::ClassificationResult>,
+pub static tensorflow__serving__ClassificationResult: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ClassificationResult>(
+    "tensorflow.serving.ClassificationResult", (484, 133),
     &[
         FieldInfo::new(["classifications", "classifications"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__Classifications)),
     ],
     &[],
 );
-pub static tensorflow__serving__Classifications: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.Classifications", (485, 133), Cell::of::<crate::tensorflow::serving::Classifications>,
+pub static tensorflow__serving__Classifications: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::Classifications>(
+    "tensorflow.serving.Classifications", (485, 133),
     &[
         FieldInfo::new(["classes", "classes"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__Class)),
     ],
     &[],
 );
-pub static tensorflow__serving__ClassifyLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ClassifyLog", (486, 148), Cell::of::<crate::tensorflow::serving::ClassifyLog>,
+pub static tensorflow__serving__ClassifyLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ClassifyLog>(
+    "tensorflow.serving.ClassifyLog", (486, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ClassificationRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__ClassificationResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__ExampleList: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ExampleList", (487, 131), Cell::of::<crate::tensorflow::serving::ExampleList>,
+pub static tensorflow__serving__ExampleList: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ExampleList>(
+    "tensorflow.serving.ExampleList", (487, 131),
     &[
         FieldInfo::new(["examples", "examples"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__Example)),
     ],
     &[],
 );
-pub static tensorflow__serving__ExampleListWithContext: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ExampleListWithContext", (488, 131), Cell::of::<crate::tensorflow::serving::ExampleListWithContext>,
+pub static tensorflow__serving__ExampleListWithContext: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ExampleListWithContext>(
+    "tensorflow.serving.ExampleListWithContext", (488, 131),
     &[
         FieldInfo::new(["examples", "examples"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__Example)),
         FieldInfo::new(["context", "context"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__Example)),
     ],
     &[],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig", (489, 142), Cell::of::<crate::tensorflow::serving::FileSystemStoragePathSourceConfig>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::FileSystemStoragePathSourceConfig>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig", (489, 142),
     &[
         FieldInfo::new(["file_system_poll_wait_seconds", "fileSystemPollWaitSeconds"], (3, 0, 1), Shape::Plain, Kind::Int64),
         FieldInfo::new(["fail_if_zero_versions_at_startup", "failIfZeroVersionsAtStartup"], (4, 1, 2), Shape::Plain, Kind::Bool),
@@ -6201,8 +6201,8 @@ pub static tensorflow__serving__FileSystemStoragePathSourceConfig: MessageInfo =
     ],
     &[],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableToMonitor: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableToMonitor", (490, 142), Cell::of::<crate::tensorflow::serving::file_system_storage_path_source_config::ServableToMonitor>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableToMonitor: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::file_system_storage_path_source_config::ServableToMonitor>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableToMonitor", (490, 142),
     &[
         FieldInfo::new(["servable_name", "servableName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["base_path", "basePath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6210,8 +6210,8 @@ pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableToMon
     ],
     &[],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy", (491, 142), Cell::of::<crate::tensorflow::serving::file_system_storage_path_source_config::ServableVersionPolicy>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::file_system_storage_path_source_config::ServableVersionPolicy>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy", (491, 142),
     &[
         FieldInfo::new(["latest", "latest"], (100, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__Latest)).in_oneof(0),
         FieldInfo::new(["all", "all"], (101, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__All)).in_oneof(0),
@@ -6219,66 +6219,66 @@ pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersi
     ],
     &[OneofInfo { name: "policy_choice", slots: &[0, 1, 2] },],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__All: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.All", (492, 142), Cell::of::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::All>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__All: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::All>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.All", (492, 142),
     &[
     ],
     &[],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__Latest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.Latest", (493, 142), Cell::of::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::Latest>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__Latest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::Latest>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.Latest", (493, 142),
     &[
         FieldInfo::new(["num_versions", "numVersions"], (1, 0, 0), Shape::Plain, Kind::Uint32),
     ],
     &[],
 );
-pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__Specific: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.Specific", (494, 142), Cell::of::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::Specific>,
+pub static tensorflow__serving__FileSystemStoragePathSourceConfig__ServableVersionPolicy__Specific: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::file_system_storage_path_source_config::servable_version_policy::Specific>(
+    "tensorflow.serving.FileSystemStoragePathSourceConfig.ServableVersionPolicy.Specific", (494, 142),
     &[
         FieldInfo::new(["versions", "versions"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__serving__GetModelMetadataRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.GetModelMetadataRequest", (495, 134), Cell::of::<crate::tensorflow::serving::GetModelMetadataRequest>,
+pub static tensorflow__serving__GetModelMetadataRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::GetModelMetadataRequest>(
+    "tensorflow.serving.GetModelMetadataRequest", (495, 134),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["metadata_field", "metadataField"], (2, 1, 1), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__serving__GetModelMetadataResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.GetModelMetadataResponse", (496, 134), Cell::of::<crate::tensorflow::serving::GetModelMetadataResponse>,
+pub static tensorflow__serving__GetModelMetadataResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::GetModelMetadataResponse>(
+    "tensorflow.serving.GetModelMetadataResponse", (496, 134),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["metadata", "metadata"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__serving__GetModelMetadataResponse__MetadataEntry)),
     ],
     &[],
 );
-pub static tensorflow__serving__GetModelMetadataResponse__MetadataEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.GetModelMetadataResponse.MetadataEntry", (497, 134), Cell::of::<crate::tensorflow::serving::get_model_metadata_response::MetadataEntry>,
+pub static tensorflow__serving__GetModelMetadataResponse__MetadataEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::get_model_metadata_response::MetadataEntry>(
+    "tensorflow.serving.GetModelMetadataResponse.MetadataEntry", (497, 134),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Any)),
     ],
     &[],
 );
-pub static tensorflow__serving__GetModelStatusRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.GetModelStatusRequest", (498, 136), Cell::of::<crate::tensorflow::serving::GetModelStatusRequest>,
+pub static tensorflow__serving__GetModelStatusRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::GetModelStatusRequest>(
+    "tensorflow.serving.GetModelStatusRequest", (498, 136),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
     ],
     &[],
 );
-pub static tensorflow__serving__GetModelStatusResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.GetModelStatusResponse", (499, 136), Cell::of::<crate::tensorflow::serving::GetModelStatusResponse>,
+pub static tensorflow__serving__GetModelStatusResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::GetModelStatusResponse>(
+    "tensorflow.serving.GetModelStatusResponse", (499, 136),
     &[
         FieldInfo::new(["model_version_status", "model_version_status"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__ModelVersionStatus)),
     ],
     &[],
 );
-pub static tensorflow__serving__InferenceResult: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.InferenceResult", (500, 138), Cell::of::<crate::tensorflow::serving::InferenceResult>,
+pub static tensorflow__serving__InferenceResult: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::InferenceResult>(
+    "tensorflow.serving.InferenceResult", (500, 138),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["classification_result", "classificationResult"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__ClassificationResult)).in_oneof(0),
@@ -6286,32 +6286,32 @@ pub static tensorflow__serving__InferenceResult: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "result", slots: &[1, 2] },],
 );
-pub static tensorflow__serving__InferenceTask: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.InferenceTask", (501, 138), Cell::of::<crate::tensorflow::serving::InferenceTask>,
+pub static tensorflow__serving__InferenceTask: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::InferenceTask>(
+    "tensorflow.serving.InferenceTask", (501, 138),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["method_name", "methodName"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__serving__Input: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.Input", (502, 131), Cell::of::<crate::tensorflow::serving::Input>,
+pub static tensorflow__serving__Input: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::Input>(
+    "tensorflow.serving.Input", (502, 131),
     &[
         FieldInfo::new(["example_list", "exampleList"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ExampleList)).in_oneof(0),
         FieldInfo::new(["example_list_with_context", "exampleListWithContext"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__ExampleListWithContext)).in_oneof(0),
     ],
     &[OneofInfo { name: "kind", slots: &[0, 1] },],
 );
-pub static tensorflow__serving__LogCollectorConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.LogCollectorConfig", (503, 139), Cell::of::<crate::tensorflow::serving::LogCollectorConfig>,
+pub static tensorflow__serving__LogCollectorConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::LogCollectorConfig>(
+    "tensorflow.serving.LogCollectorConfig", (503, 139),
     &[
         FieldInfo::new(["type", "type"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["filename_prefix", "filenamePrefix"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__serving__LogMetadata: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.LogMetadata", (504, 141), Cell::of::<crate::tensorflow::serving::LogMetadata>,
+pub static tensorflow__serving__LogMetadata: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::LogMetadata>(
+    "tensorflow.serving.LogMetadata", (504, 141),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["sampling_config", "samplingConfig"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__SamplingConfig)),
@@ -6324,8 +6324,8 @@ pub static tensorflow__serving__LogMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__serving__LoggingConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.LoggingConfig", (505, 140), Cell::of::<crate::tensorflow::serving::LoggingConfig>,
+pub static tensorflow__serving__LoggingConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::LoggingConfig>(
+    "tensorflow.serving.LoggingConfig", (505, 140),
     &[
         FieldInfo::new(["log_collector_config", "logCollectorConfig"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__LogCollectorConfig)),
         FieldInfo::new(["sampling_config", "samplingConfig"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__SamplingConfig)),
@@ -6333,16 +6333,16 @@ pub static tensorflow__serving__LoggingConfig: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__serving__Metric: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.Metric", (506, 144), Cell::of::<crate::tensorflow::serving::Metric>,
+pub static tensorflow__serving__Metric: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::Metric>(
+    "tensorflow.serving.Metric", (506, 144),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["int64_value_increase", "int64ValueIncrease"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
     ],
     &[OneofInfo { name: "value_increase", slots: &[1] },],
 );
-pub static tensorflow__serving__ModelConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelConfig", (507, 143), Cell::of::<crate::tensorflow::serving::ModelConfig>,
+pub static tensorflow__serving__ModelConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ModelConfig>(
+    "tensorflow.serving.ModelConfig", (507, 143),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["base_path", "basePath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6354,31 +6354,31 @@ pub static tensorflow__serving__ModelConfig: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__serving__ModelConfig__VersionLabelsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelConfig.VersionLabelsEntry", (508, 143), Cell::of::<crate::tensorflow::serving::model_config::VersionLabelsEntry>,
+pub static tensorflow__serving__ModelConfig__VersionLabelsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::model_config::VersionLabelsEntry>(
+    "tensorflow.serving.ModelConfig.VersionLabelsEntry", (508, 143),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__serving__ModelConfigList: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelConfigList", (509, 143), Cell::of::<crate::tensorflow::serving::ModelConfigList>,
+pub static tensorflow__serving__ModelConfigList: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ModelConfigList>(
+    "tensorflow.serving.ModelConfigList", (509, 143),
     &[
         FieldInfo::new(["config", "config"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__ModelConfig)),
     ],
     &[],
 );
-pub static tensorflow__serving__ModelServerConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelServerConfig", (510, 143), Cell::of::<crate::tensorflow::serving::ModelServerConfig>,
+pub static tensorflow__serving__ModelServerConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ModelServerConfig>(
+    "tensorflow.serving.ModelServerConfig", (510, 143),
     &[
         FieldInfo::new(["model_config_list", "modelConfigList"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelConfigList)).in_oneof(0),
         FieldInfo::new(["custom_model_config", "customModelConfig"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Any)).in_oneof(0),
     ],
     &[OneofInfo { name: "config", slots: &[0, 1] },],
 );
-pub static tensorflow__serving__ModelSpec: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelSpec", (511, 132), Cell::of::<crate::tensorflow::serving::ModelSpec>,
+pub static tensorflow__serving__ModelSpec: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ModelSpec>(
+    "tensorflow.serving.ModelSpec", (511, 132),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["version", "version"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__Int64Value)).in_oneof(0),
@@ -6387,8 +6387,8 @@ pub static tensorflow__serving__ModelSpec: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "version_choice", slots: &[1, 3] },],
 );
-pub static tensorflow__serving__ModelVersionStatus: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ModelVersionStatus", (512, 136), Cell::of::<crate::tensorflow::serving::ModelVersionStatus>,
+pub static tensorflow__serving__ModelVersionStatus: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ModelVersionStatus>(
+    "tensorflow.serving.ModelVersionStatus", (512, 136),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["state", "state"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__serving__ModelVersionStatus__State)),
@@ -6396,31 +6396,31 @@ pub static tensorflow__serving__ModelVersionStatus: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__serving__MultiInferenceLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.MultiInferenceLog", (513, 148), Cell::of::<crate::tensorflow::serving::MultiInferenceLog>,
+pub static tensorflow__serving__MultiInferenceLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::MultiInferenceLog>(
+    "tensorflow.serving.MultiInferenceLog", (513, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__MultiInferenceRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__MultiInferenceResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__MultiInferenceRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.MultiInferenceRequest", (514, 138), Cell::of::<crate::tensorflow::serving::MultiInferenceRequest>,
+pub static tensorflow__serving__MultiInferenceRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::MultiInferenceRequest>(
+    "tensorflow.serving.MultiInferenceRequest", (514, 138),
     &[
         FieldInfo::new(["tasks", "tasks"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__InferenceTask)),
         FieldInfo::new(["input", "input"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__Input)),
     ],
     &[],
 );
-pub static tensorflow__serving__MultiInferenceResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.MultiInferenceResponse", (515, 138), Cell::of::<crate::tensorflow::serving::MultiInferenceResponse>,
+pub static tensorflow__serving__MultiInferenceResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::MultiInferenceResponse>(
+    "tensorflow.serving.MultiInferenceResponse", (515, 138),
     &[
         FieldInfo::new(["results", "results"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__InferenceResult)),
     ],
     &[],
 );
-pub static tensorflow__serving__PerTaskSamplingConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PerTaskSamplingConfig", (516, 140), Cell::of::<crate::tensorflow::serving::PerTaskSamplingConfig>,
+pub static tensorflow__serving__PerTaskSamplingConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PerTaskSamplingConfig>(
+    "tensorflow.serving.PerTaskSamplingConfig", (516, 140),
     &[
         FieldInfo::new(["dc", "dc"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["task_index", "taskIndex"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(0),
@@ -6428,38 +6428,38 @@ pub static tensorflow__serving__PerTaskSamplingConfig: MessageInfo = MessageInfo
     ],
     &[OneofInfo { name: "_task_index", slots: &[1] },],
 );
-pub static tensorflow__serving__PlatformConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PlatformConfig", (517, 150), Cell::of::<crate::tensorflow::serving::PlatformConfig>,
+pub static tensorflow__serving__PlatformConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PlatformConfig>(
+    "tensorflow.serving.PlatformConfig", (517, 150),
     &[
         FieldInfo::new(["source_adapter_config", "sourceAdapterConfig"], (1, 0, 0), Shape::Optional, Kind::Message(&google__protobuf__Any)),
     ],
     &[],
 );
-pub static tensorflow__serving__PlatformConfigMap: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PlatformConfigMap", (518, 150), Cell::of::<crate::tensorflow::serving::PlatformConfigMap>,
+pub static tensorflow__serving__PlatformConfigMap: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PlatformConfigMap>(
+    "tensorflow.serving.PlatformConfigMap", (518, 150),
     &[
         FieldInfo::new(["platform_configs", "platformConfigs"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__serving__PlatformConfigMap__PlatformConfigsEntry)),
     ],
     &[],
 );
-pub static tensorflow__serving__PlatformConfigMap__PlatformConfigsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PlatformConfigMap.PlatformConfigsEntry", (519, 150), Cell::of::<crate::tensorflow::serving::platform_config_map::PlatformConfigsEntry>,
+pub static tensorflow__serving__PlatformConfigMap__PlatformConfigsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::platform_config_map::PlatformConfigsEntry>(
+    "tensorflow.serving.PlatformConfigMap.PlatformConfigsEntry", (519, 150),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__PlatformConfig)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictLog", (520, 148), Cell::of::<crate::tensorflow::serving::PredictLog>,
+pub static tensorflow__serving__PredictLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictLog>(
+    "tensorflow.serving.PredictLog", (520, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__PredictRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__PredictResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictRequest", (521, 146), Cell::of::<crate::tensorflow::serving::PredictRequest>,
+pub static tensorflow__serving__PredictRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictRequest>(
+    "tensorflow.serving.PredictRequest", (521, 146),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["inputs", "inputs"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__serving__PredictRequest__InputsEntry)),
@@ -6470,16 +6470,16 @@ pub static tensorflow__serving__PredictRequest: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_client_id", slots: &[4] },OneofInfo { name: "_request_options", slots: &[5] },],
 );
-pub static tensorflow__serving__PredictRequest__InputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictRequest.InputsEntry", (522, 146), Cell::of::<crate::tensorflow::serving::predict_request::InputsEntry>,
+pub static tensorflow__serving__PredictRequest__InputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::predict_request::InputsEntry>(
+    "tensorflow.serving.PredictRequest.InputsEntry", (522, 146),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictRequest__RequestOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictRequest.RequestOptions", (523, 146), Cell::of::<crate::tensorflow::serving::predict_request::RequestOptions>,
+pub static tensorflow__serving__PredictRequest__RequestOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::predict_request::RequestOptions>(
+    "tensorflow.serving.PredictRequest.RequestOptions", (523, 146),
     &[
         FieldInfo::new(["client_id", "clientId"], (1, 0, 0), Shape::Optional, Kind::Bytes).in_oneof(0),
         FieldInfo::new(["deterministic_mode", "deterministicMode"], (2, 1, 1), Shape::Optional, Kind::Enum(&tensorflow__serving__PredictRequest__RequestOptions__DeterministicMode)).in_oneof(1),
@@ -6491,39 +6491,39 @@ pub static tensorflow__serving__PredictRequest__RequestOptions: MessageInfo = Me
     ],
     &[OneofInfo { name: "_client_id", slots: &[0] },OneofInfo { name: "_deterministic_mode", slots: &[1] },OneofInfo { name: "_return_additional_arrays_from_prefill", slots: &[2] },OneofInfo { name: "_return_all_stoptokens", slots: &[5] },OneofInfo { name: "_max_cache_length", slots: &[4] },OneofInfo { name: "_handshake", slots: &[6] },],
 );
-pub static tensorflow__serving__PredictRequest__RequestOptions__Handshake: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictRequest.RequestOptions.Handshake", (524, 146), Cell::of::<crate::tensorflow::serving::predict_request::request_options::Handshake>,
+pub static tensorflow__serving__PredictRequest__RequestOptions__Handshake: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::predict_request::request_options::Handshake>(
+    "tensorflow.serving.PredictRequest.RequestOptions.Handshake", (524, 146),
     &[
         FieldInfo::new(["estimated_payload_bytes", "estimatedPayloadBytes"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictResponse", (525, 146), Cell::of::<crate::tensorflow::serving::PredictResponse>,
+pub static tensorflow__serving__PredictResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictResponse>(
+    "tensorflow.serving.PredictResponse", (525, 146),
     &[
         FieldInfo::new(["outputs", "outputs"], (1, 0, 1), Shape::Map, Kind::Message(&tensorflow__serving__PredictResponse__OutputsEntry)),
         FieldInfo::new(["model_spec", "modelSpec"], (2, 1, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictResponse__OutputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictResponse.OutputsEntry", (526, 146), Cell::of::<crate::tensorflow::serving::predict_response::OutputsEntry>,
+pub static tensorflow__serving__PredictResponse__OutputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::predict_response::OutputsEntry>(
+    "tensorflow.serving.PredictResponse.OutputsEntry", (526, 146),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorProto)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictStreamedLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictStreamedLog", (527, 148), Cell::of::<crate::tensorflow::serving::PredictStreamedLog>,
+pub static tensorflow__serving__PredictStreamedLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictStreamedLog>(
+    "tensorflow.serving.PredictStreamedLog", (527, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__PredictRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__serving__PredictResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictStreamedOptions: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictStreamedOptions", (528, 146), Cell::of::<crate::tensorflow::serving::PredictStreamedOptions>,
+pub static tensorflow__serving__PredictStreamedOptions: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictStreamedOptions>(
+    "tensorflow.serving.PredictStreamedOptions", (528, 146),
     &[
         FieldInfo::new(["request_state", "requestState"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__serving__PredictStreamedOptions__RequestState)),
         FieldInfo::new(["split_dimensions", "splitDimensions"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__serving__PredictStreamedOptions__SplitDimensionsEntry)),
@@ -6531,16 +6531,16 @@ pub static tensorflow__serving__PredictStreamedOptions: MessageInfo = MessageInf
     ],
     &[],
 );
-pub static tensorflow__serving__PredictStreamedOptions__SplitDimensionsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictStreamedOptions.SplitDimensionsEntry", (529, 146), Cell::of::<crate::tensorflow::serving::predict_streamed_options::SplitDimensionsEntry>,
+pub static tensorflow__serving__PredictStreamedOptions__SplitDimensionsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::predict_streamed_options::SplitDimensionsEntry>(
+    "tensorflow.serving.PredictStreamedOptions.SplitDimensionsEntry", (529, 146),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__serving__PredictionLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.PredictionLog", (530, 148), Cell::of::<crate::tensorflow::serving::PredictionLog>,
+pub static tensorflow__serving__PredictionLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::PredictionLog>(
+    "tensorflow.serving.PredictionLog", (530, 148),
     &[
         FieldInfo::new(["log_metadata", "logMetadata"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__LogMetadata)),
         FieldInfo::new(["classify_log", "classifyLog"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__ClassifyLog)).in_oneof(0),
@@ -6552,62 +6552,62 @@ pub static tensorflow__serving__PredictionLog: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "log_type", slots: &[1, 2, 3, 4, 5, 6] },],
 );
-pub static tensorflow__serving__RegressLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.RegressLog", (531, 148), Cell::of::<crate::tensorflow::serving::RegressLog>,
+pub static tensorflow__serving__RegressLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::RegressLog>(
+    "tensorflow.serving.RegressLog", (531, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__RegressionRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__RegressionResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__Regression: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.Regression", (532, 137), Cell::of::<crate::tensorflow::serving::Regression>,
+pub static tensorflow__serving__Regression: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::Regression>(
+    "tensorflow.serving.Regression", (532, 137),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__serving__RegressionRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.RegressionRequest", (533, 137), Cell::of::<crate::tensorflow::serving::RegressionRequest>,
+pub static tensorflow__serving__RegressionRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::RegressionRequest>(
+    "tensorflow.serving.RegressionRequest", (533, 137),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["input", "input"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__Input)),
     ],
     &[],
 );
-pub static tensorflow__serving__RegressionResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.RegressionResponse", (534, 137), Cell::of::<crate::tensorflow::serving::RegressionResponse>,
+pub static tensorflow__serving__RegressionResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::RegressionResponse>(
+    "tensorflow.serving.RegressionResponse", (534, 137),
     &[
         FieldInfo::new(["result", "result"], (1, 0, 1), Shape::Optional, Kind::Message(&tensorflow__serving__RegressionResult)),
         FieldInfo::new(["model_spec", "modelSpec"], (2, 1, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
     ],
     &[],
 );
-pub static tensorflow__serving__RegressionResult: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.RegressionResult", (535, 137), Cell::of::<crate::tensorflow::serving::RegressionResult>,
+pub static tensorflow__serving__RegressionResult: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::RegressionResult>(
+    "tensorflow.serving.RegressionResult", (535, 137),
     &[
         FieldInfo::new(["regressions", "regressions"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__serving__Regression)),
     ],
     &[],
 );
-pub static tensorflow__serving__ReloadConfigRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ReloadConfigRequest", (536, 144), Cell::of::<crate::tensorflow::serving::ReloadConfigRequest>,
+pub static tensorflow__serving__ReloadConfigRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ReloadConfigRequest>(
+    "tensorflow.serving.ReloadConfigRequest", (536, 144),
     &[
         FieldInfo::new(["config", "config"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelServerConfig)),
         FieldInfo::new(["metric_names", "metricNames"], (2, 1, 1), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__serving__ReloadConfigResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.ReloadConfigResponse", (537, 144), Cell::of::<crate::tensorflow::serving::ReloadConfigResponse>,
+pub static tensorflow__serving__ReloadConfigResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::ReloadConfigResponse>(
+    "tensorflow.serving.ReloadConfigResponse", (537, 144),
     &[
         FieldInfo::new(["status", "status"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__StatusProto)),
         FieldInfo::new(["metric", "metric"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__serving__Metric)),
     ],
     &[],
 );
-pub static tensorflow__serving__SamplingConfig: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SamplingConfig", (538, 140), Cell::of::<crate::tensorflow::serving::SamplingConfig>,
+pub static tensorflow__serving__SamplingConfig: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::SamplingConfig>(
+    "tensorflow.serving.SamplingConfig", (538, 140),
     &[
         FieldInfo::new(["sampling_rate", "samplingRate"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["attributes", "attributes"], (2, 1, 2), Shape::Plain, Kind::Int32),
@@ -6615,16 +6615,16 @@ pub static tensorflow__serving__SamplingConfig: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__serving__SessionRunLog: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SessionRunLog", (539, 148), Cell::of::<crate::tensorflow::serving::SessionRunLog>,
+pub static tensorflow__serving__SessionRunLog: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::SessionRunLog>(
+    "tensorflow.serving.SessionRunLog", (539, 148),
     &[
         FieldInfo::new(["request", "request"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__SessionRunRequest)),
         FieldInfo::new(["response", "response"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__serving__SessionRunResponse)),
     ],
     &[],
 );
-pub static tensorflow__serving__SessionRunRequest: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SessionRunRequest", (540, 147), Cell::of::<crate::tensorflow::serving::SessionRunRequest>,
+pub static tensorflow__serving__SessionRunRequest: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::SessionRunRequest>(
+    "tensorflow.serving.SessionRunRequest", (540, 147),
     &[
         FieldInfo::new(["model_spec", "modelSpec"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__serving__ModelSpec)),
         FieldInfo::new(["feed", "feed"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__NamedTensorProto)),
@@ -6635,8 +6635,8 @@ pub static tensorflow__serving__SessionRunRequest: MessageInfo = MessageInfo::ne
     ],
     &[],
 );
-pub static tensorflow__serving__SessionRunResponse: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SessionRunResponse", (541, 147), Cell::of::<crate::tensorflow::serving::SessionRunResponse>,
+pub static tensorflow__serving__SessionRunResponse: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::SessionRunResponse>(
+    "tensorflow.serving.SessionRunResponse", (541, 147),
     &[
         FieldInfo::new(["tensor", "tensor"], (1, 0, 1), Shape::Repeated, Kind::Message(&tensorflow__NamedTensorProto)),
         FieldInfo::new(["metadata", "metadata"], (2, 1, 2), Shape::Optional, Kind::Message(&tensorflow__RunMetadata)),
@@ -6644,31 +6644,31 @@ pub static tensorflow__serving__SessionRunResponse: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__serving__SignatureDefMap: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SignatureDefMap", (542, 134), Cell::of::<crate::tensorflow::serving::SignatureDefMap>,
+pub static tensorflow__serving__SignatureDefMap: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::SignatureDefMap>(
+    "tensorflow.serving.SignatureDefMap", (542, 134),
     &[
         FieldInfo::new(["signature_def", "signatureDef"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__serving__SignatureDefMap__SignatureDefEntry)),
     ],
     &[],
 );
-pub static tensorflow__serving__SignatureDefMap__SignatureDefEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.SignatureDefMap.SignatureDefEntry", (543, 134), Cell::of::<crate::tensorflow::serving::signature_def_map::SignatureDefEntry>,
+pub static tensorflow__serving__SignatureDefMap__SignatureDefEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::signature_def_map::SignatureDefEntry>(
+    "tensorflow.serving.SignatureDefMap.SignatureDefEntry", (543, 134),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__SignatureDef)),
     ],
     &[],
 );
-pub static tensorflow__serving__StatusProto: MessageInfo = MessageInfo::new(
-    "tensorflow.serving.StatusProto", (544, 135), Cell::of::<crate::tensorflow::serving::StatusProto>,
+pub static tensorflow__serving__StatusProto: MessageInfo = MessageInfo::new::<crate::tensorflow::serving::StatusProto>(
+    "tensorflow.serving.StatusProto", (544, 135),
     &[
         FieldInfo::new(["error_code", "error_code"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__error__Code)),
         FieldInfo::new(["error_message", "error_message"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__tf2xla__Config: MessageInfo = MessageInfo::new(
-    "tensorflow.tf2xla.Config", (545, 30), Cell::of::<crate::tensorflow::tf2xla::Config>,
+pub static tensorflow__tf2xla__Config: MessageInfo = MessageInfo::new::<crate::tensorflow::tf2xla::Config>(
+    "tensorflow.tf2xla.Config", (545, 30),
     &[
         FieldInfo::new(["feed", "feed"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tf2xla__Feed)),
         FieldInfo::new(["fetch", "fetch"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__tf2xla__Fetch)),
@@ -6676,8 +6676,8 @@ pub static tensorflow__tf2xla__Config: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tf2xla__Feed: MessageInfo = MessageInfo::new(
-    "tensorflow.tf2xla.Feed", (546, 30), Cell::of::<crate::tensorflow::tf2xla::Feed>,
+pub static tensorflow__tf2xla__Feed: MessageInfo = MessageInfo::new::<crate::tensorflow::tf2xla::Feed>(
+    "tensorflow.tf2xla.Feed", (546, 30),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__tf2xla__TensorId)),
         FieldInfo::new(["shape", "shape"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
@@ -6686,8 +6686,8 @@ pub static tensorflow__tf2xla__Feed: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tf2xla__Fetch: MessageInfo = MessageInfo::new(
-    "tensorflow.tf2xla.Fetch", (547, 30), Cell::of::<crate::tensorflow::tf2xla::Fetch>,
+pub static tensorflow__tf2xla__Fetch: MessageInfo = MessageInfo::new::<crate::tensorflow::tf2xla::Fetch>(
+    "tensorflow.tf2xla.Fetch", (547, 30),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Optional, Kind::Message(&tensorflow__tf2xla__TensorId)),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6696,16 +6696,16 @@ pub static tensorflow__tf2xla__Fetch: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tf2xla__TensorId: MessageInfo = MessageInfo::new(
-    "tensorflow.tf2xla.TensorId", (548, 30), Cell::of::<crate::tensorflow::tf2xla::TensorId>,
+pub static tensorflow__tf2xla__TensorId: MessageInfo = MessageInfo::new::<crate::tensorflow::tf2xla::TensorId>(
+    "tensorflow.tf2xla.TensorId", (548, 30),
     &[
         FieldInfo::new(["node_name", "nodeName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["output_index", "outputIndex"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tf2xla__Variable: MessageInfo = MessageInfo::new(
-    "tensorflow.tf2xla.Variable", (549, 30), Cell::of::<crate::tensorflow::tf2xla::Variable>,
+pub static tensorflow__tf2xla__Variable: MessageInfo = MessageInfo::new::<crate::tensorflow::tf2xla::Variable>(
+    "tensorflow.tf2xla.Variable", (549, 30),
     &[
         FieldInfo::new(["node_name", "nodeName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -6715,67 +6715,67 @@ pub static tensorflow__tf2xla__Variable: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdviceProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdviceProto", (550, 81), Cell::of::<crate::tensorflow::tfprof::AdviceProto>,
+pub static tensorflow__tfprof__AdviceProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::AdviceProto>(
+    "tensorflow.tfprof.AdviceProto", (550, 81),
     &[
         FieldInfo::new(["checkers", "checkers"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__tfprof__AdviceProto__CheckersEntry)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdviceProto__Checker: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdviceProto.Checker", (551, 81), Cell::of::<crate::tensorflow::tfprof::advice_proto::Checker>,
+pub static tensorflow__tfprof__AdviceProto__Checker: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::advice_proto::Checker>(
+    "tensorflow.tfprof.AdviceProto.Checker", (551, 81),
     &[
         FieldInfo::new(["reports", "reports"], (2, 0, 0), Shape::Repeated, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdviceProto__CheckersEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdviceProto.CheckersEntry", (552, 81), Cell::of::<crate::tensorflow::tfprof::advice_proto::CheckersEntry>,
+pub static tensorflow__tfprof__AdviceProto__CheckersEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::advice_proto::CheckersEntry>(
+    "tensorflow.tfprof.AdviceProto.CheckersEntry", (552, 81),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__AdviceProto__Checker)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdvisorOptionsProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdvisorOptionsProto", (553, 80), Cell::of::<crate::tensorflow::tfprof::AdvisorOptionsProto>,
+pub static tensorflow__tfprof__AdvisorOptionsProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::AdvisorOptionsProto>(
+    "tensorflow.tfprof.AdvisorOptionsProto", (553, 80),
     &[
         FieldInfo::new(["checkers", "checkers"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__tfprof__AdvisorOptionsProto__CheckersEntry)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdvisorOptionsProto__CheckerOption: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdvisorOptionsProto.CheckerOption", (554, 80), Cell::of::<crate::tensorflow::tfprof::advisor_options_proto::CheckerOption>,
+pub static tensorflow__tfprof__AdvisorOptionsProto__CheckerOption: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::advisor_options_proto::CheckerOption>(
+    "tensorflow.tfprof.AdvisorOptionsProto.CheckerOption", (554, 80),
     &[
         FieldInfo::new(["options", "options"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__tfprof__AdvisorOptionsProto__CheckerOption__OptionsEntry)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdvisorOptionsProto__CheckerOption__OptionsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdvisorOptionsProto.CheckerOption.OptionsEntry", (555, 80), Cell::of::<crate::tensorflow::tfprof::advisor_options_proto::checker_option::OptionsEntry>,
+pub static tensorflow__tfprof__AdvisorOptionsProto__CheckerOption__OptionsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::advisor_options_proto::checker_option::OptionsEntry>(
+    "tensorflow.tfprof.AdvisorOptionsProto.CheckerOption.OptionsEntry", (555, 80),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__tfprof__AdvisorOptionsProto__CheckersEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.AdvisorOptionsProto.CheckersEntry", (556, 80), Cell::of::<crate::tensorflow::tfprof::advisor_options_proto::CheckersEntry>,
+pub static tensorflow__tfprof__AdvisorOptionsProto__CheckersEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::advisor_options_proto::CheckersEntry>(
+    "tensorflow.tfprof.AdvisorOptionsProto.CheckersEntry", (556, 80),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__AdvisorOptionsProto__CheckerOption)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__CodeDef: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.CodeDef", (557, 47), Cell::of::<crate::tensorflow::tfprof::CodeDef>,
+pub static tensorflow__tfprof__CodeDef: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::CodeDef>(
+    "tensorflow.tfprof.CodeDef", (557, 47),
     &[
         FieldInfo::new(["traces", "traces"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tfprof__CodeDef__Trace)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__CodeDef__Trace: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.CodeDef.Trace", (558, 47), Cell::of::<crate::tensorflow::tfprof::code_def::Trace>,
+pub static tensorflow__tfprof__CodeDef__Trace: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::code_def::Trace>(
+    "tensorflow.tfprof.CodeDef.Trace", (558, 47),
     &[
         FieldInfo::new(["lineno", "lineno"], (2, 0, 1), Shape::Plain, Kind::Int32),
         FieldInfo::new(["func_start_line", "funcStartLine"], (5, 1, 4), Shape::Plain, Kind::Int32),
@@ -6785,8 +6785,8 @@ pub static tensorflow__tfprof__CodeDef__Trace: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecMemory: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecMemory", (559, 47), Cell::of::<crate::tensorflow::tfprof::ExecMemory>,
+pub static tensorflow__tfprof__ExecMemory: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::ExecMemory>(
+    "tensorflow.tfprof.ExecMemory", (559, 47),
     &[
         FieldInfo::new(["memory_micros", "memoryMicros"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["host_temp_bytes", "hostTempBytes"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -6802,16 +6802,16 @@ pub static tensorflow__tfprof__ExecMemory: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecMemory__OutputMemoryEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecMemory.OutputMemoryEntry", (560, 47), Cell::of::<crate::tensorflow::tfprof::exec_memory::OutputMemoryEntry>,
+pub static tensorflow__tfprof__ExecMemory__OutputMemoryEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::exec_memory::OutputMemoryEntry>(
+    "tensorflow.tfprof.ExecMemory.OutputMemoryEntry", (560, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__Memory)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecProfile: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecProfile", (561, 47), Cell::of::<crate::tensorflow::tfprof::ExecProfile>,
+pub static tensorflow__tfprof__ExecProfile: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::ExecProfile>(
+    "tensorflow.tfprof.ExecProfile", (561, 47),
     &[
         FieldInfo::new(["run_count", "runCount"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["all_start_micros", "allStartMicros"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -6824,31 +6824,31 @@ pub static tensorflow__tfprof__ExecProfile: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecProfile__AcceleratorExecsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecProfile.AcceleratorExecsEntry", (562, 47), Cell::of::<crate::tensorflow::tfprof::exec_profile::AcceleratorExecsEntry>,
+pub static tensorflow__tfprof__ExecProfile__AcceleratorExecsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::exec_profile::AcceleratorExecsEntry>(
+    "tensorflow.tfprof.ExecProfile.AcceleratorExecsEntry", (562, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__ExecTime)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecProfile__CpuExecsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecProfile.CpuExecsEntry", (563, 47), Cell::of::<crate::tensorflow::tfprof::exec_profile::CpuExecsEntry>,
+pub static tensorflow__tfprof__ExecProfile__CpuExecsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::exec_profile::CpuExecsEntry>(
+    "tensorflow.tfprof.ExecProfile.CpuExecsEntry", (563, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__ExecTime)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ExecTime: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ExecTime", (564, 47), Cell::of::<crate::tensorflow::tfprof::ExecTime>,
+pub static tensorflow__tfprof__ExecTime: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::ExecTime>(
+    "tensorflow.tfprof.ExecTime", (564, 47),
     &[
         FieldInfo::new(["times", "times"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tfprof__Tuple)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__GraphNodeProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.GraphNodeProto", (565, 81), Cell::of::<crate::tensorflow::tfprof::GraphNodeProto>,
+pub static tensorflow__tfprof__GraphNodeProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::GraphNodeProto>(
+    "tensorflow.tfprof.GraphNodeProto", (565, 81),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["exec_micros", "execMicros"], (2, 1, 3), Shape::Plain, Kind::Int64),
@@ -6880,24 +6880,24 @@ pub static tensorflow__tfprof__GraphNodeProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__GraphNodeProto__InputShapesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.GraphNodeProto.InputShapesEntry", (566, 81), Cell::of::<crate::tensorflow::tfprof::graph_node_proto::InputShapesEntry>,
+pub static tensorflow__tfprof__GraphNodeProto__InputShapesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::graph_node_proto::InputShapesEntry>(
+    "tensorflow.tfprof.GraphNodeProto.InputShapesEntry", (566, 81),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__TensorShapeProto)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__Memory: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.Memory", (567, 47), Cell::of::<crate::tensorflow::tfprof::Memory>,
+pub static tensorflow__tfprof__Memory: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::Memory>(
+    "tensorflow.tfprof.Memory", (567, 47),
     &[
         FieldInfo::new(["bytes", "bytes"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["ptr", "ptr"], (2, 1, 1), Shape::Plain, Kind::Uint64),
     ],
     &[],
 );
-pub static tensorflow__tfprof__MultiGraphNodeProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.MultiGraphNodeProto", (568, 81), Cell::of::<crate::tensorflow::tfprof::MultiGraphNodeProto>,
+pub static tensorflow__tfprof__MultiGraphNodeProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::MultiGraphNodeProto>(
+    "tensorflow.tfprof.MultiGraphNodeProto", (568, 81),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["exec_micros", "execMicros"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -6923,8 +6923,8 @@ pub static tensorflow__tfprof__MultiGraphNodeProto: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__tfprof__OpLogEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.OpLogEntry", (569, 47), Cell::of::<crate::tensorflow::tfprof::OpLogEntry>,
+pub static tensorflow__tfprof__OpLogEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::OpLogEntry>(
+    "tensorflow.tfprof.OpLogEntry", (569, 47),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["float_ops", "floatOps"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -6933,24 +6933,24 @@ pub static tensorflow__tfprof__OpLogEntry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__OpLogProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.OpLogProto", (570, 47), Cell::of::<crate::tensorflow::tfprof::OpLogProto>,
+pub static tensorflow__tfprof__OpLogProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::OpLogProto>(
+    "tensorflow.tfprof.OpLogProto", (570, 47),
     &[
         FieldInfo::new(["log_entries", "logEntries"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tfprof__OpLogEntry)),
         FieldInfo::new(["id_to_string", "idToString"], (2, 1, 1), Shape::Map, Kind::Message(&tensorflow__tfprof__OpLogProto__IdToStringEntry)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__OpLogProto__IdToStringEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.OpLogProto.IdToStringEntry", (571, 47), Cell::of::<crate::tensorflow::tfprof::op_log_proto::IdToStringEntry>,
+pub static tensorflow__tfprof__OpLogProto__IdToStringEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::op_log_proto::IdToStringEntry>(
+    "tensorflow.tfprof.OpLogProto.IdToStringEntry", (571, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__tfprof__OptionsProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.OptionsProto", (572, 80), Cell::of::<crate::tensorflow::tfprof::OptionsProto>,
+pub static tensorflow__tfprof__OptionsProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::OptionsProto>(
+    "tensorflow.tfprof.OptionsProto", (572, 80),
     &[
         FieldInfo::new(["max_depth", "maxDepth"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["min_bytes", "minBytes"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -6977,8 +6977,8 @@ pub static tensorflow__tfprof__OptionsProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode", (573, 47), Cell::of::<crate::tensorflow::tfprof::ProfileNode>,
+pub static tensorflow__tfprof__ProfileNode: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::ProfileNode>(
+    "tensorflow.tfprof.ProfileNode", (573, 47),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["inputs", "inputs"], (2, 1, 3), Shape::Map, Kind::Message(&tensorflow__tfprof__ProfileNode__InputsEntry)),
@@ -6999,64 +6999,64 @@ pub static tensorflow__tfprof__ProfileNode: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__AttrsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.AttrsEntry", (574, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::AttrsEntry>,
+pub static tensorflow__tfprof__ProfileNode__AttrsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::AttrsEntry>(
+    "tensorflow.tfprof.ProfileNode.AttrsEntry", (574, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__AttrValue)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__ExecsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.ExecsEntry", (575, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::ExecsEntry>,
+pub static tensorflow__tfprof__ProfileNode__ExecsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::ExecsEntry>(
+    "tensorflow.tfprof.ProfileNode.ExecsEntry", (575, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__ExecProfile)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__InputShapesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.InputShapesEntry", (576, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::InputShapesEntry>,
+pub static tensorflow__tfprof__ProfileNode__InputShapesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::InputShapesEntry>(
+    "tensorflow.tfprof.ProfileNode.InputShapesEntry", (576, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__Tuple)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__InputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.InputsEntry", (577, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::InputsEntry>,
+pub static tensorflow__tfprof__ProfileNode__InputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::InputsEntry>(
+    "tensorflow.tfprof.ProfileNode.InputsEntry", (577, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__OutputShapesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.OutputShapesEntry", (578, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::OutputShapesEntry>,
+pub static tensorflow__tfprof__ProfileNode__OutputShapesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::OutputShapesEntry>(
+    "tensorflow.tfprof.ProfileNode.OutputShapesEntry", (578, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__Tuple)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__OutputsEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.OutputsEntry", (579, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::OutputsEntry>,
+pub static tensorflow__tfprof__ProfileNode__OutputsEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::OutputsEntry>(
+    "tensorflow.tfprof.ProfileNode.OutputsEntry", (579, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileNode__SrcOutputIndexEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileNode.SrcOutputIndexEntry", (580, 47), Cell::of::<crate::tensorflow::tfprof::profile_node::SrcOutputIndexEntry>,
+pub static tensorflow__tfprof__ProfileNode__SrcOutputIndexEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_node::SrcOutputIndexEntry>(
+    "tensorflow.tfprof.ProfileNode.SrcOutputIndexEntry", (580, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileProto", (581, 47), Cell::of::<crate::tensorflow::tfprof::ProfileProto>,
+pub static tensorflow__tfprof__ProfileProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::ProfileProto>(
+    "tensorflow.tfprof.ProfileProto", (581, 47),
     &[
         FieldInfo::new(["nodes", "nodes"], (1, 0, 0), Shape::Map, Kind::Message(&tensorflow__tfprof__ProfileProto__NodesEntry)),
         FieldInfo::new(["has_trace", "hasTrace"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -7066,24 +7066,24 @@ pub static tensorflow__tfprof__ProfileProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileProto__IdToStringEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileProto.IdToStringEntry", (582, 47), Cell::of::<crate::tensorflow::tfprof::profile_proto::IdToStringEntry>,
+pub static tensorflow__tfprof__ProfileProto__IdToStringEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_proto::IdToStringEntry>(
+    "tensorflow.tfprof.ProfileProto.IdToStringEntry", (582, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static tensorflow__tfprof__ProfileProto__NodesEntry: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.ProfileProto.NodesEntry", (583, 47), Cell::of::<crate::tensorflow::tfprof::profile_proto::NodesEntry>,
+pub static tensorflow__tfprof__ProfileProto__NodesEntry: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::profile_proto::NodesEntry>(
+    "tensorflow.tfprof.ProfileProto.NodesEntry", (583, 47),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tfprof__ProfileNode)),
     ],
     &[],
 );
-pub static tensorflow__tfprof__TFProfTensorProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.TFProfTensorProto", (584, 81), Cell::of::<crate::tensorflow::tfprof::TfProfTensorProto>,
+pub static tensorflow__tfprof__TFProfTensorProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::TfProfTensorProto>(
+    "tensorflow.tfprof.TFProfTensorProto", (584, 81),
     &[
         FieldInfo::new(["dtype", "dtype"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__DataType)),
         FieldInfo::new(["value_double", "valueDouble"], (2, 1, 1), Shape::Packed, Kind::Double),
@@ -7092,15 +7092,15 @@ pub static tensorflow__tfprof__TFProfTensorProto: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__tfprof__Tuple: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.Tuple", (585, 47), Cell::of::<crate::tensorflow::tfprof::Tuple>,
+pub static tensorflow__tfprof__Tuple: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::Tuple>(
+    "tensorflow.tfprof.Tuple", (585, 47),
     &[
         FieldInfo::new(["int64_values", "int64Values"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Function: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Function", (586, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Function>,
+pub static tensorflow__tfprof__pprof__Function: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Function>(
+    "tensorflow.tfprof.pprof.Function", (586, 76),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -7110,8 +7110,8 @@ pub static tensorflow__tfprof__pprof__Function: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Label: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Label", (587, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Label>,
+pub static tensorflow__tfprof__pprof__Label: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Label>(
+    "tensorflow.tfprof.pprof.Label", (587, 76),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["str", "str"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -7119,16 +7119,16 @@ pub static tensorflow__tfprof__pprof__Label: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Line: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Line", (588, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Line>,
+pub static tensorflow__tfprof__pprof__Line: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Line>(
+    "tensorflow.tfprof.pprof.Line", (588, 76),
     &[
         FieldInfo::new(["function_id", "functionId"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["line", "line"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Location: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Location", (589, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Location>,
+pub static tensorflow__tfprof__pprof__Location: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Location>(
+    "tensorflow.tfprof.pprof.Location", (589, 76),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["mapping_id", "mappingId"], (2, 1, 1), Shape::Plain, Kind::Uint64),
@@ -7137,8 +7137,8 @@ pub static tensorflow__tfprof__pprof__Location: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Mapping: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Mapping", (590, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Mapping>,
+pub static tensorflow__tfprof__pprof__Mapping: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Mapping>(
+    "tensorflow.tfprof.pprof.Mapping", (590, 76),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["memory_start", "memoryStart"], (2, 1, 1), Shape::Plain, Kind::Uint64),
@@ -7153,8 +7153,8 @@ pub static tensorflow__tfprof__pprof__Mapping: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Profile: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Profile", (591, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Profile>,
+pub static tensorflow__tfprof__pprof__Profile: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Profile>(
+    "tensorflow.tfprof.pprof.Profile", (591, 76),
     &[
         FieldInfo::new(["sample_type", "sampleType"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tfprof__pprof__ValueType)),
         FieldInfo::new(["sample", "sample"], (2, 1, 1), Shape::Repeated, Kind::Message(&tensorflow__tfprof__pprof__Sample)),
@@ -7173,8 +7173,8 @@ pub static tensorflow__tfprof__pprof__Profile: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__Sample: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.Sample", (592, 76), Cell::of::<crate::tensorflow::tfprof::pprof::Sample>,
+pub static tensorflow__tfprof__pprof__Sample: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::Sample>(
+    "tensorflow.tfprof.pprof.Sample", (592, 76),
     &[
         FieldInfo::new(["location_id", "locationId"], (1, 0, 0), Shape::Packed, Kind::Uint64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -7182,24 +7182,24 @@ pub static tensorflow__tfprof__pprof__Sample: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tfprof__pprof__ValueType: MessageInfo = MessageInfo::new(
-    "tensorflow.tfprof.pprof.ValueType", (593, 76), Cell::of::<crate::tensorflow::tfprof::pprof::ValueType>,
+pub static tensorflow__tfprof__pprof__ValueType: MessageInfo = MessageInfo::new::<crate::tensorflow::tfprof::pprof::ValueType>(
+    "tensorflow.tfprof.pprof.ValueType", (593, 76),
     &[
         FieldInfo::new(["type", "type"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["unit", "unit"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static tensorflow__tpu__AdadeltaParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.AdadeltaParameters", (594, 107), Cell::of::<crate::tensorflow::tpu::AdadeltaParameters>,
+pub static tensorflow__tpu__AdadeltaParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::AdadeltaParameters>(
+    "tensorflow.tpu.AdadeltaParameters", (594, 107),
     &[
         FieldInfo::new(["rho", "rho"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["epsilon", "epsilon"], (2, 1, 1), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__tpu__AdagradMomentumParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.AdagradMomentumParameters", (595, 107), Cell::of::<crate::tensorflow::tpu::AdagradMomentumParameters>,
+pub static tensorflow__tpu__AdagradMomentumParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::AdagradMomentumParameters>(
+    "tensorflow.tpu.AdagradMomentumParameters", (595, 107),
     &[
         FieldInfo::new(["momentum", "momentum"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["use_nesterov", "useNesterov"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -7209,14 +7209,14 @@ pub static tensorflow__tpu__AdagradMomentumParameters: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__tpu__AdagradParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.AdagradParameters", (596, 107), Cell::of::<crate::tensorflow::tpu::AdagradParameters>,
+pub static tensorflow__tpu__AdagradParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::AdagradParameters>(
+    "tensorflow.tpu.AdagradParameters", (596, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__AdamParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.AdamParameters", (597, 107), Cell::of::<crate::tensorflow::tpu::AdamParameters>,
+pub static tensorflow__tpu__AdamParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::AdamParameters>(
+    "tensorflow.tpu.AdamParameters", (597, 107),
     &[
         FieldInfo::new(["beta1", "beta1"], (3, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["beta2", "beta2"], (4, 1, 1), Shape::Plain, Kind::Float),
@@ -7226,14 +7226,14 @@ pub static tensorflow__tpu__AdamParameters: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__AssignParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.AssignParameters", (598, 107), Cell::of::<crate::tensorflow::tpu::AssignParameters>,
+pub static tensorflow__tpu__AssignParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::AssignParameters>(
+    "tensorflow.tpu.AssignParameters", (598, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__BoundedAdagradParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.BoundedAdagradParameters", (599, 107), Cell::of::<crate::tensorflow::tpu::BoundedAdagradParameters>,
+pub static tensorflow__tpu__BoundedAdagradParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::BoundedAdagradParameters>(
+    "tensorflow.tpu.BoundedAdagradParameters", (599, 107),
     &[
         FieldInfo::new(["update_accumulator_first", "updateAccumulatorFirst"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["max_var_update", "maxVarUpdate"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7241,8 +7241,8 @@ pub static tensorflow__tpu__BoundedAdagradParameters: MessageInfo = MessageInfo:
     ],
     &[],
 );
-pub static tensorflow__tpu__CenteredRmsPropParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.CenteredRmsPropParameters", (600, 107), Cell::of::<crate::tensorflow::tpu::CenteredRmsPropParameters>,
+pub static tensorflow__tpu__CenteredRmsPropParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::CenteredRmsPropParameters>(
+    "tensorflow.tpu.CenteredRmsPropParameters", (600, 107),
     &[
         FieldInfo::new(["rho", "rho"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["momentum", "momentum"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7250,16 +7250,16 @@ pub static tensorflow__tpu__CenteredRmsPropParameters: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__tpu__ClippingLimits: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.ClippingLimits", (601, 107), Cell::of::<crate::tensorflow::tpu::ClippingLimits>,
+pub static tensorflow__tpu__ClippingLimits: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::ClippingLimits>(
+    "tensorflow.tpu.ClippingLimits", (601, 107),
     &[
         FieldInfo::new(["lower", "lower"], (1, 0, 0), Shape::Optional, Kind::Message(&google__protobuf__FloatValue)),
         FieldInfo::new(["upper", "upper"], (2, 1, 1), Shape::Optional, Kind::Message(&google__protobuf__FloatValue)),
     ],
     &[],
 );
-pub static tensorflow__tpu__CompilationResultProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.CompilationResultProto", (602, 105), Cell::of::<crate::tensorflow::tpu::CompilationResultProto>,
+pub static tensorflow__tpu__CompilationResultProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::CompilationResultProto>(
+    "tensorflow.tpu.CompilationResultProto", (602, 105),
     &[
         FieldInfo::new(["status_code", "statusCode"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__error__Code)),
         FieldInfo::new(["status_error_message", "statusErrorMessage"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -7268,8 +7268,8 @@ pub static tensorflow__tpu__CompilationResultProto: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__tpu__FrequencyAwareAdagradParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.FrequencyAwareAdagradParameters", (603, 107), Cell::of::<crate::tensorflow::tpu::FrequencyAwareAdagradParameters>,
+pub static tensorflow__tpu__FrequencyAwareAdagradParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::FrequencyAwareAdagradParameters>(
+    "tensorflow.tpu.FrequencyAwareAdagradParameters", (603, 107),
     &[
         FieldInfo::new(["l1_regularization_strength", "l1RegularizationStrength"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["l2_regularization_strength", "l2RegularizationStrength"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7281,8 +7281,8 @@ pub static tensorflow__tpu__FrequencyAwareAdagradParameters: MessageInfo = Messa
     ],
     &[],
 );
-pub static tensorflow__tpu__FrequencyEstimatorParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.FrequencyEstimatorParameters", (604, 107), Cell::of::<crate::tensorflow::tpu::FrequencyEstimatorParameters>,
+pub static tensorflow__tpu__FrequencyEstimatorParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::FrequencyEstimatorParameters>(
+    "tensorflow.tpu.FrequencyEstimatorParameters", (604, 107),
     &[
         FieldInfo::new(["tau", "tau"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["max_delta", "maxDelta"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7291,8 +7291,8 @@ pub static tensorflow__tpu__FrequencyEstimatorParameters: MessageInfo = MessageI
     ],
     &[],
 );
-pub static tensorflow__tpu__FtrlParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.FtrlParameters", (605, 107), Cell::of::<crate::tensorflow::tpu::FtrlParameters>,
+pub static tensorflow__tpu__FtrlParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::FtrlParameters>(
+    "tensorflow.tpu.FtrlParameters", (605, 107),
     &[
         FieldInfo::new(["l1", "l1"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["l2", "l2"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7303,29 +7303,29 @@ pub static tensorflow__tpu__FtrlParameters: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__GradientAccumulationStatus: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.GradientAccumulationStatus", (606, 107), Cell::of::<crate::tensorflow::tpu::GradientAccumulationStatus>,
+pub static tensorflow__tpu__GradientAccumulationStatus: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::GradientAccumulationStatus>(
+    "tensorflow.tpu.GradientAccumulationStatus", (606, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__HotIdReplicationConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.HotIdReplicationConfiguration", (607, 107), Cell::of::<crate::tensorflow::tpu::HotIdReplicationConfiguration>,
+pub static tensorflow__tpu__HotIdReplicationConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::HotIdReplicationConfiguration>(
+    "tensorflow.tpu.HotIdReplicationConfiguration", (607, 107),
     &[
         FieldInfo::new(["status", "status"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__tpu__HotIdReplicationConfiguration__Status)),
     ],
     &[],
 );
-pub static tensorflow__tpu__LearningRate: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.LearningRate", (608, 107), Cell::of::<crate::tensorflow::tpu::LearningRate>,
+pub static tensorflow__tpu__LearningRate: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::LearningRate>(
+    "tensorflow.tpu.LearningRate", (608, 107),
     &[
         FieldInfo::new(["constant", "constant"], (1, 0, 0), Shape::Optional, Kind::Float).in_oneof(0),
         FieldInfo::new(["dynamic", "dynamic"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tpu__OptimizerDynamicInput)).in_oneof(0),
     ],
     &[OneofInfo { name: "learning_rate", slots: &[0, 1] },],
 );
-pub static tensorflow__tpu__LionParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.LionParameters", (609, 107), Cell::of::<crate::tensorflow::tpu::LionParameters>,
+pub static tensorflow__tpu__LionParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::LionParameters>(
+    "tensorflow.tpu.LionParameters", (609, 107),
     &[
         FieldInfo::new(["beta1", "beta1"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["beta2", "beta2"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7333,14 +7333,14 @@ pub static tensorflow__tpu__LionParameters: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__LowDimensionalPackingStatus: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.LowDimensionalPackingStatus", (610, 107), Cell::of::<crate::tensorflow::tpu::LowDimensionalPackingStatus>,
+pub static tensorflow__tpu__LowDimensionalPackingStatus: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::LowDimensionalPackingStatus>(
+    "tensorflow.tpu.LowDimensionalPackingStatus", (610, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__MdlAdagradLightParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.MdlAdagradLightParameters", (611, 107), Cell::of::<crate::tensorflow::tpu::MdlAdagradLightParameters>,
+pub static tensorflow__tpu__MdlAdagradLightParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::MdlAdagradLightParameters>(
+    "tensorflow.tpu.MdlAdagradLightParameters", (611, 107),
     &[
         FieldInfo::new(["l2", "l2"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["lr_power", "lrPower"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7357,16 +7357,16 @@ pub static tensorflow__tpu__MdlAdagradLightParameters: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__tpu__MomentumParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.MomentumParameters", (612, 107), Cell::of::<crate::tensorflow::tpu::MomentumParameters>,
+pub static tensorflow__tpu__MomentumParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::MomentumParameters>(
+    "tensorflow.tpu.MomentumParameters", (612, 107),
     &[
         FieldInfo::new(["momentum", "momentum"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["use_nesterov", "useNesterov"], (2, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static tensorflow__tpu__OnlineYogiParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.OnlineYogiParameters", (613, 107), Cell::of::<crate::tensorflow::tpu::OnlineYogiParameters>,
+pub static tensorflow__tpu__OnlineYogiParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::OnlineYogiParameters>(
+    "tensorflow.tpu.OnlineYogiParameters", (613, 107),
     &[
         FieldInfo::new(["l1", "l1"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["l2", "l2"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7374,8 +7374,8 @@ pub static tensorflow__tpu__OnlineYogiParameters: MessageInfo = MessageInfo::new
     ],
     &[],
 );
-pub static tensorflow__tpu__OptimizationParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.OptimizationParameters", (614, 107), Cell::of::<crate::tensorflow::tpu::OptimizationParameters>,
+pub static tensorflow__tpu__OptimizationParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::OptimizationParameters>(
+    "tensorflow.tpu.OptimizationParameters", (614, 107),
     &[
         FieldInfo::new(["clipping_limits", "clippingLimits"], (2, 0, 1), Shape::Optional, Kind::Message(&tensorflow__tpu__ClippingLimits)),
         FieldInfo::new(["adagrad", "adagrad"], (3, 1, 9), Shape::Optional, Kind::Message(&tensorflow__tpu__AdagradParameters)).in_oneof(0),
@@ -7408,15 +7408,15 @@ pub static tensorflow__tpu__OptimizationParameters: MessageInfo = MessageInfo::n
     ],
     &[OneofInfo { name: "parameters", slots: &[1, 2, 3, 4, 6, 7, 8, 9, 10, 12, 16, 17, 18, 20, 21, 22, 23, 26, 27] },],
 );
-pub static tensorflow__tpu__OptimizerDynamicInput: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.OptimizerDynamicInput", (615, 107), Cell::of::<crate::tensorflow::tpu::OptimizerDynamicInput>,
+pub static tensorflow__tpu__OptimizerDynamicInput: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::OptimizerDynamicInput>(
+    "tensorflow.tpu.OptimizerDynamicInput", (615, 107),
     &[
         FieldInfo::new(["tag", "tag"], (1, 0, 0), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__tpu__PaddingMap: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.PaddingMap", (616, 106), Cell::of::<crate::tensorflow::tpu::PaddingMap>,
+pub static tensorflow__tpu__PaddingMap: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::PaddingMap>(
+    "tensorflow.tpu.PaddingMap", (616, 106),
     &[
         FieldInfo::new(["arg_index", "argIndex"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["shape_index", "shapeIndex"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7424,16 +7424,16 @@ pub static tensorflow__tpu__PaddingMap: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__ProximalAdagradParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.ProximalAdagradParameters", (617, 107), Cell::of::<crate::tensorflow::tpu::ProximalAdagradParameters>,
+pub static tensorflow__tpu__ProximalAdagradParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::ProximalAdagradParameters>(
+    "tensorflow.tpu.ProximalAdagradParameters", (617, 107),
     &[
         FieldInfo::new(["l1", "l1"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["l2", "l2"], (2, 1, 1), Shape::Plain, Kind::Float),
     ],
     &[],
 );
-pub static tensorflow__tpu__ProximalYogiParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.ProximalYogiParameters", (618, 107), Cell::of::<crate::tensorflow::tpu::ProximalYogiParameters>,
+pub static tensorflow__tpu__ProximalYogiParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::ProximalYogiParameters>(
+    "tensorflow.tpu.ProximalYogiParameters", (618, 107),
     &[
         FieldInfo::new(["l1", "l1"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["l2", "l2"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7443,8 +7443,8 @@ pub static tensorflow__tpu__ProximalYogiParameters: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static tensorflow__tpu__RmsPropParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.RmsPropParameters", (619, 107), Cell::of::<crate::tensorflow::tpu::RmsPropParameters>,
+pub static tensorflow__tpu__RmsPropParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::RmsPropParameters>(
+    "tensorflow.tpu.RmsPropParameters", (619, 107),
     &[
         FieldInfo::new(["rho", "rho"], (1, 0, 0), Shape::Plain, Kind::Float),
         FieldInfo::new(["momentum", "momentum"], (2, 1, 1), Shape::Plain, Kind::Float),
@@ -7452,8 +7452,8 @@ pub static tensorflow__tpu__RmsPropParameters: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__SimulatedQuantization: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.SimulatedQuantization", (620, 107), Cell::of::<crate::tensorflow::tpu::SimulatedQuantization>,
+pub static tensorflow__tpu__SimulatedQuantization: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::SimulatedQuantization>(
+    "tensorflow.tpu.SimulatedQuantization", (620, 107),
     &[
         FieldInfo::new(["enabled", "enabled"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["clipping_limits", "clippingLimits"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tpu__ClippingLimits)),
@@ -7461,8 +7461,8 @@ pub static tensorflow__tpu__SimulatedQuantization: MessageInfo = MessageInfo::ne
     ],
     &[],
 );
-pub static tensorflow__tpu__SparseCoreTableLayout: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.SparseCoreTableLayout", (621, 111), Cell::of::<crate::tensorflow::tpu::SparseCoreTableLayout>,
+pub static tensorflow__tpu__SparseCoreTableLayout: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::SparseCoreTableLayout>(
+    "tensorflow.tpu.SparseCoreTableLayout", (621, 111),
     &[
         FieldInfo::new(["table_name", "tableName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["stacked_table_name", "stackedTableName"], (2, 1, 2), Shape::Plain, Kind::String),
@@ -7479,15 +7479,15 @@ pub static tensorflow__tpu__SparseCoreTableLayout: MessageInfo = MessageInfo::ne
     ],
     &[],
 );
-pub static tensorflow__tpu__SparseCoreTableLayouts: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.SparseCoreTableLayouts", (622, 111), Cell::of::<crate::tensorflow::tpu::SparseCoreTableLayouts>,
+pub static tensorflow__tpu__SparseCoreTableLayouts: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::SparseCoreTableLayouts>(
+    "tensorflow.tpu.SparseCoreTableLayouts", (622, 111),
     &[
         FieldInfo::new(["tables", "tables"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tpu__SparseCoreTableLayout)),
     ],
     &[],
 );
-pub static tensorflow__tpu__StateVariableSpecification: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.StateVariableSpecification", (623, 107), Cell::of::<crate::tensorflow::tpu::StateVariableSpecification>,
+pub static tensorflow__tpu__StateVariableSpecification: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::StateVariableSpecification>(
+    "tensorflow.tpu.StateVariableSpecification", (623, 107),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["user_defined", "userDefined"], (2, 1, 1), Shape::Optional, Kind::Message(&tensorflow__tpu__StateVariableSpecification__UserDefined)).in_oneof(0),
@@ -7495,27 +7495,27 @@ pub static tensorflow__tpu__StateVariableSpecification: MessageInfo = MessageInf
     ],
     &[OneofInfo { name: "usage", slots: &[1, 2] },],
 );
-pub static tensorflow__tpu__StateVariableSpecification__FillWithConstant: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.StateVariableSpecification.FillWithConstant", (624, 107), Cell::of::<crate::tensorflow::tpu::state_variable_specification::FillWithConstant>,
+pub static tensorflow__tpu__StateVariableSpecification__FillWithConstant: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::state_variable_specification::FillWithConstant>(
+    "tensorflow.tpu.StateVariableSpecification.FillWithConstant", (624, 107),
     &[
         FieldInfo::new(["initial_value", "initialValue"], (1, 0, 0), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static tensorflow__tpu__StateVariableSpecification__UserDefined: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.StateVariableSpecification.UserDefined", (625, 107), Cell::of::<crate::tensorflow::tpu::state_variable_specification::UserDefined>,
+pub static tensorflow__tpu__StateVariableSpecification__UserDefined: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::state_variable_specification::UserDefined>(
+    "tensorflow.tpu.StateVariableSpecification.UserDefined", (625, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__StochasticGradientDescentParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.StochasticGradientDescentParameters", (626, 107), Cell::of::<crate::tensorflow::tpu::StochasticGradientDescentParameters>,
+pub static tensorflow__tpu__StochasticGradientDescentParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::StochasticGradientDescentParameters>(
+    "tensorflow.tpu.StochasticGradientDescentParameters", (626, 107),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUEmbeddingConfiguration: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUEmbeddingConfiguration", (627, 109), Cell::of::<crate::tensorflow::tpu::TpuEmbeddingConfiguration>,
+pub static tensorflow__tpu__TPUEmbeddingConfiguration: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::TpuEmbeddingConfiguration>(
+    "tensorflow.tpu.TPUEmbeddingConfiguration", (627, 109),
     &[
         FieldInfo::new(["table_descriptor", "tableDescriptor"], (1, 0, 0), Shape::Repeated, Kind::Message(&tensorflow__tpu__TPUEmbeddingConfiguration__TableDescriptor)),
         FieldInfo::new(["mode", "mode"], (2, 1, 1), Shape::Plain, Kind::Enum(&tensorflow__tpu__TPUEmbeddingConfiguration__Mode)),
@@ -7530,8 +7530,8 @@ pub static tensorflow__tpu__TPUEmbeddingConfiguration: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUEmbeddingConfiguration__FeatureDescriptor: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUEmbeddingConfiguration.FeatureDescriptor", (628, 109), Cell::of::<crate::tensorflow::tpu::tpu_embedding_configuration::FeatureDescriptor>,
+pub static tensorflow__tpu__TPUEmbeddingConfiguration__FeatureDescriptor: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::tpu_embedding_configuration::FeatureDescriptor>(
+    "tensorflow.tpu.TPUEmbeddingConfiguration.FeatureDescriptor", (628, 109),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["table_id", "tableId"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7539,8 +7539,8 @@ pub static tensorflow__tpu__TPUEmbeddingConfiguration__FeatureDescriptor: Messag
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUEmbeddingConfiguration__SpmdSharding: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUEmbeddingConfiguration.SpmdSharding", (629, 109), Cell::of::<crate::tensorflow::tpu::tpu_embedding_configuration::SpmdSharding>,
+pub static tensorflow__tpu__TPUEmbeddingConfiguration__SpmdSharding: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::tpu_embedding_configuration::SpmdSharding>(
+    "tensorflow.tpu.TPUEmbeddingConfiguration.SpmdSharding", (629, 109),
     &[
         FieldInfo::new(["enabled", "enabled"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["num_cores_per_replica", "numCoresPerReplica"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7549,8 +7549,8 @@ pub static tensorflow__tpu__TPUEmbeddingConfiguration__SpmdSharding: MessageInfo
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUEmbeddingConfiguration__TableDescriptor: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUEmbeddingConfiguration.TableDescriptor", (630, 109), Cell::of::<crate::tensorflow::tpu::tpu_embedding_configuration::TableDescriptor>,
+pub static tensorflow__tpu__TPUEmbeddingConfiguration__TableDescriptor: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::tpu_embedding_configuration::TableDescriptor>(
+    "tensorflow.tpu.TPUEmbeddingConfiguration.TableDescriptor", (630, 109),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["vocabulary_size", "vocabularySize"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -7560,22 +7560,22 @@ pub static tensorflow__tpu__TPUEmbeddingConfiguration__TableDescriptor: MessageI
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUEmbeddingError: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUEmbeddingError", (631, 109), Cell::of::<crate::tensorflow::tpu::TpuEmbeddingError>,
+pub static tensorflow__tpu__TPUEmbeddingError: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::TpuEmbeddingError>(
+    "tensorflow.tpu.TPUEmbeddingError", (631, 109),
     &[
     ],
     &[],
 );
-pub static tensorflow__tpu__TPUHardwareFeature: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TPUHardwareFeature", (632, 108), Cell::of::<crate::tensorflow::tpu::TpuHardwareFeature>,
+pub static tensorflow__tpu__TPUHardwareFeature: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::TpuHardwareFeature>(
+    "tensorflow.tpu.TPUHardwareFeature", (632, 108),
     &[
         FieldInfo::new(["embedding_feature", "embeddingFeature"], (1, 0, 0), Shape::Plain, Kind::Enum(&tensorflow__tpu__TPUHardwareFeature__EmbeddingFeature)),
         FieldInfo::new(["num_embedding_devices_per_chip", "numEmbeddingDevicesPerChip"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static tensorflow__tpu__TopologyProto: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.TopologyProto", (633, 108), Cell::of::<crate::tensorflow::tpu::TopologyProto>,
+pub static tensorflow__tpu__TopologyProto: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::TopologyProto>(
+    "tensorflow.tpu.TopologyProto", (633, 108),
     &[
         FieldInfo::new(["mesh_shape", "meshShape"], (1, 0, 0), Shape::Packed, Kind::Int32),
         FieldInfo::new(["num_tasks", "numTasks"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7585,22 +7585,22 @@ pub static tensorflow__tpu__TopologyProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tensorflow__tpu__UserDefinedProgramParameters: MessageInfo = MessageInfo::new(
-    "tensorflow.tpu.UserDefinedProgramParameters", (634, 107), Cell::of::<crate::tensorflow::tpu::UserDefinedProgramParameters>,
+pub static tensorflow__tpu__UserDefinedProgramParameters: MessageInfo = MessageInfo::new::<crate::tensorflow::tpu::UserDefinedProgramParameters>(
+    "tensorflow.tpu.UserDefinedProgramParameters", (634, 107),
     &[
         FieldInfo::new(["program", "program"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__HloModuleProto)),
     ],
     &[],
 );
-pub static tflite__ArraysExtraInfo: MessageInfo = MessageInfo::new(
-    "tflite.ArraysExtraInfo", (635, 4), Cell::of::<crate::tflite::ArraysExtraInfo>,
+pub static tflite__ArraysExtraInfo: MessageInfo = MessageInfo::new::<crate::tflite::ArraysExtraInfo>(
+    "tflite.ArraysExtraInfo", (635, 4),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Repeated, Kind::Message(&tflite__ArraysExtraInfo__Entry)),
     ],
     &[],
 );
-pub static tflite__ArraysExtraInfo__Entry: MessageInfo = MessageInfo::new(
-    "tflite.ArraysExtraInfo.Entry", (636, 4), Cell::of::<crate::tflite::arrays_extra_info::Entry>,
+pub static tflite__ArraysExtraInfo__Entry: MessageInfo = MessageInfo::new::<crate::tflite::arrays_extra_info::Entry>(
+    "tflite.ArraysExtraInfo.Entry", (636, 4),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["min", "min"], (2, 1, 2), Shape::Optional, Kind::Double),
@@ -7612,8 +7612,8 @@ pub static tflite__ArraysExtraInfo__Entry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__ConverterFlags: MessageInfo = MessageInfo::new(
-    "tflite.ConverterFlags", (637, 2), Cell::of::<crate::tflite::ConverterFlags>,
+pub static tflite__ConverterFlags: MessageInfo = MessageInfo::new::<crate::tflite::ConverterFlags>(
+    "tflite.ConverterFlags", (637, 2),
     &[
         FieldInfo::new(["input_format", "inputFormat"], (1, 0, 0), Shape::Optional, Kind::Enum(&tflite__FileFormat)),
         FieldInfo::new(["output_format", "outputFormat"], (2, 1, 1), Shape::Optional, Kind::Enum(&tflite__FileFormat)),
@@ -7684,8 +7684,8 @@ pub static tflite__ConverterFlags: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__InputArray: MessageInfo = MessageInfo::new(
-    "tflite.InputArray", (638, 4), Cell::of::<crate::tflite::InputArray>,
+pub static tflite__InputArray: MessageInfo = MessageInfo::new::<crate::tflite::InputArray>(
+    "tflite.InputArray", (638, 4),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["mean_value", "meanValue"], (3, 1, 2), Shape::Optional, Kind::Float),
@@ -7695,16 +7695,16 @@ pub static tflite__InputArray: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__InputArrayShape: MessageInfo = MessageInfo::new(
-    "tflite.InputArrayShape", (639, 4), Cell::of::<crate::tflite::InputArrayShape>,
+pub static tflite__InputArrayShape: MessageInfo = MessageInfo::new::<crate::tflite::InputArrayShape>(
+    "tflite.InputArrayShape", (639, 4),
     &[
         FieldInfo::new(["dims", "dims"], (2, 0, 0), Shape::Repeated, Kind::Int32),
         FieldInfo::new(["unknown_rank", "unknownRank"], (3, 1, 1), Shape::Optional, Kind::Bool),
     ],
     &[],
 );
-pub static tflite__ModelFlags: MessageInfo = MessageInfo::new(
-    "tflite.ModelFlags", (640, 4), Cell::of::<crate::tflite::ModelFlags>,
+pub static tflite__ModelFlags: MessageInfo = MessageInfo::new::<crate::tflite::ModelFlags>(
+    "tflite.ModelFlags", (640, 4),
     &[
         FieldInfo::new(["input_arrays", "inputArrays"], (1, 0, 0), Shape::Repeated, Kind::Message(&tflite__InputArray)),
         FieldInfo::new(["output_arrays", "outputArrays"], (2, 1, 1), Shape::Repeated, Kind::LaxString),
@@ -7725,8 +7725,8 @@ pub static tflite__ModelFlags: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__ModelFlags__ModelCheck: MessageInfo = MessageInfo::new(
-    "tflite.ModelFlags.ModelCheck", (641, 4), Cell::of::<crate::tflite::model_flags::ModelCheck>,
+pub static tflite__ModelFlags__ModelCheck: MessageInfo = MessageInfo::new::<crate::tflite::model_flags::ModelCheck>(
+    "tflite.ModelFlags.ModelCheck", (641, 4),
     &[
         FieldInfo::new(["count_type", "countType"], (1, 0, 0), Shape::Optional, Kind::LaxString).preset(Preset::Bytes("None".as_bytes())),
         FieldInfo::new(["count_min", "countMin"], (2, 1, 1), Shape::Optional, Kind::Int32).preset(Preset::Int(-1)),
@@ -7734,8 +7734,8 @@ pub static tflite__ModelFlags__ModelCheck: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__RnnState: MessageInfo = MessageInfo::new(
-    "tflite.RnnState", (642, 4), Cell::of::<crate::tflite::RnnState>,
+pub static tflite__RnnState: MessageInfo = MessageInfo::new::<crate::tflite::RnnState>(
+    "tflite.RnnState", (642, 4),
     &[
         FieldInfo::new(["state_array", "stateArray"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["back_edge_source_array", "backEdgeSourceArray"], (2, 1, 1), Shape::Optional, Kind::LaxString),
@@ -7745,8 +7745,8 @@ pub static tflite__RnnState: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__metrics__ConverterErrorData: MessageInfo = MessageInfo::new(
-    "tflite.metrics.ConverterErrorData", (643, 3), Cell::of::<crate::tflite::metrics::ConverterErrorData>,
+pub static tflite__metrics__ConverterErrorData: MessageInfo = MessageInfo::new::<crate::tflite::metrics::ConverterErrorData>(
+    "tflite.metrics.ConverterErrorData", (643, 3),
     &[
         FieldInfo::new(["component", "component"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["subcomponent", "subcomponent"], (2, 1, 1), Shape::Optional, Kind::LaxString),
@@ -7757,8 +7757,8 @@ pub static tflite__metrics__ConverterErrorData: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__metrics__ConverterErrorData__FileLoc: MessageInfo = MessageInfo::new(
-    "tflite.metrics.ConverterErrorData.FileLoc", (644, 3), Cell::of::<crate::tflite::metrics::converter_error_data::FileLoc>,
+pub static tflite__metrics__ConverterErrorData__FileLoc: MessageInfo = MessageInfo::new::<crate::tflite::metrics::converter_error_data::FileLoc>(
+    "tflite.metrics.ConverterErrorData.FileLoc", (644, 3),
     &[
         FieldInfo::new(["filename", "filename"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["line", "line"], (2, 1, 1), Shape::Optional, Kind::Uint32),
@@ -7766,31 +7766,31 @@ pub static tflite__metrics__ConverterErrorData__FileLoc: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static tflite__metrics__ConverterErrorData__Location: MessageInfo = MessageInfo::new(
-    "tflite.metrics.ConverterErrorData.Location", (645, 3), Cell::of::<crate::tflite::metrics::converter_error_data::Location>,
+pub static tflite__metrics__ConverterErrorData__Location: MessageInfo = MessageInfo::new::<crate::tflite::metrics::converter_error_data::Location>(
+    "tflite.metrics.ConverterErrorData.Location", (645, 3),
     &[
         FieldInfo::new(["type", "type"], (1, 0, 0), Shape::Optional, Kind::Enum(&tflite__metrics__ConverterErrorData__LocationType)),
         FieldInfo::new(["call", "call"], (2, 1, 1), Shape::Repeated, Kind::Message(&tflite__metrics__ConverterErrorData__SourceLoc)),
     ],
     &[],
 );
-pub static tflite__metrics__ConverterErrorData__Operator: MessageInfo = MessageInfo::new(
-    "tflite.metrics.ConverterErrorData.Operator", (646, 3), Cell::of::<crate::tflite::metrics::converter_error_data::Operator>,
+pub static tflite__metrics__ConverterErrorData__Operator: MessageInfo = MessageInfo::new::<crate::tflite::metrics::converter_error_data::Operator>(
+    "tflite.metrics.ConverterErrorData.Operator", (646, 3),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
     ],
     &[],
 );
-pub static tflite__metrics__ConverterErrorData__SourceLoc: MessageInfo = MessageInfo::new(
-    "tflite.metrics.ConverterErrorData.SourceLoc", (647, 3), Cell::of::<crate::tflite::metrics::converter_error_data::SourceLoc>,
+pub static tflite__metrics__ConverterErrorData__SourceLoc: MessageInfo = MessageInfo::new::<crate::tflite::metrics::converter_error_data::SourceLoc>(
+    "tflite.metrics.ConverterErrorData.SourceLoc", (647, 3),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["source", "source"], (2, 1, 1), Shape::Optional, Kind::Message(&tflite__metrics__ConverterErrorData__FileLoc)),
     ],
     &[],
 );
-pub static tflite__profiling__BenchmarkProfilingData: MessageInfo = MessageInfo::new(
-    "tflite.profiling.BenchmarkProfilingData", (648, 118), Cell::of::<crate::tflite::profiling::BenchmarkProfilingData>,
+pub static tflite__profiling__BenchmarkProfilingData: MessageInfo = MessageInfo::new::<crate::tflite::profiling::BenchmarkProfilingData>(
+    "tflite.profiling.BenchmarkProfilingData", (648, 118),
     &[
         FieldInfo::new(["model_name", "modelName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["init_profile", "initProfile"], (2, 1, 1), Shape::Optional, Kind::Message(&tflite__profiling__ModelProfilingData)),
@@ -7798,24 +7798,24 @@ pub static tflite__profiling__BenchmarkProfilingData: MessageInfo = MessageInfo:
     ],
     &[],
 );
-pub static tflite__profiling__DelegateNodeDetails: MessageInfo = MessageInfo::new(
-    "tflite.profiling.DelegateNodeDetails", (649, 119), Cell::of::<crate::tflite::profiling::DelegateNodeDetails>,
+pub static tflite__profiling__DelegateNodeDetails: MessageInfo = MessageInfo::new::<crate::tflite::profiling::DelegateNodeDetails>(
+    "tflite.profiling.DelegateNodeDetails", (649, 119),
     &[
         FieldInfo::new(["delegate_name", "delegateName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["tflite_node_ids_replaced", "tfliteNodeIdsReplaced"], (2, 1, 1), Shape::Packed, Kind::Int32),
     ],
     &[],
 );
-pub static tflite__profiling__DelegateProfilingData: MessageInfo = MessageInfo::new(
-    "tflite.profiling.DelegateProfilingData", (650, 118), Cell::of::<crate::tflite::profiling::DelegateProfilingData>,
+pub static tflite__profiling__DelegateProfilingData: MessageInfo = MessageInfo::new::<crate::tflite::profiling::DelegateProfilingData>(
+    "tflite.profiling.DelegateProfilingData", (650, 118),
     &[
         FieldInfo::new(["delegate_name", "delegateName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["per_op_profiles", "perOpProfiles"], (2, 1, 1), Shape::Repeated, Kind::Message(&tflite__profiling__OpProfileData)),
     ],
     &[],
 );
-pub static tflite__profiling__Edge: MessageInfo = MessageInfo::new(
-    "tflite.profiling.Edge", (651, 119), Cell::of::<crate::tflite::profiling::Edge>,
+pub static tflite__profiling__Edge: MessageInfo = MessageInfo::new::<crate::tflite::profiling::Edge>(
+    "tflite.profiling.Edge", (651, 119),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Optional, Kind::Int32),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Optional, Kind::LaxString),
@@ -7827,24 +7827,24 @@ pub static tflite__profiling__Edge: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__profiling__ModelProfilingData: MessageInfo = MessageInfo::new(
-    "tflite.profiling.ModelProfilingData", (652, 118), Cell::of::<crate::tflite::profiling::ModelProfilingData>,
+pub static tflite__profiling__ModelProfilingData: MessageInfo = MessageInfo::new::<crate::tflite::profiling::ModelProfilingData>(
+    "tflite.profiling.ModelProfilingData", (652, 118),
     &[
         FieldInfo::new(["subgraph_profiles", "subgraphProfiles"], (1, 0, 0), Shape::Repeated, Kind::Message(&tflite__profiling__SubGraphProfilingData)),
         FieldInfo::new(["delegate_profiles", "delegateProfiles"], (2, 1, 1), Shape::Repeated, Kind::Message(&tflite__profiling__DelegateProfilingData)),
     ],
     &[],
 );
-pub static tflite__profiling__ModelRuntimeDetails: MessageInfo = MessageInfo::new(
-    "tflite.profiling.ModelRuntimeDetails", (653, 119), Cell::of::<crate::tflite::profiling::ModelRuntimeDetails>,
+pub static tflite__profiling__ModelRuntimeDetails: MessageInfo = MessageInfo::new::<crate::tflite::profiling::ModelRuntimeDetails>(
+    "tflite.profiling.ModelRuntimeDetails", (653, 119),
     &[
         FieldInfo::new(["model_name", "modelName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["subgraphs", "subgraphs"], (2, 1, 1), Shape::Repeated, Kind::Message(&tflite__profiling__RuntimeSubgraph)),
     ],
     &[],
 );
-pub static tflite__profiling__Node: MessageInfo = MessageInfo::new(
-    "tflite.profiling.Node", (654, 119), Cell::of::<crate::tflite::profiling::Node>,
+pub static tflite__profiling__Node: MessageInfo = MessageInfo::new::<crate::tflite::profiling::Node>(
+    "tflite.profiling.Node", (654, 119),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Optional, Kind::Int32),
         FieldInfo::new(["name", "name"], (2, 1, 1), Shape::Optional, Kind::LaxString),
@@ -7859,8 +7859,8 @@ pub static tflite__profiling__Node: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "node_info", slots: &[7, 8] },],
 );
-pub static tflite__profiling__OpProfileData: MessageInfo = MessageInfo::new(
-    "tflite.profiling.OpProfileData", (655, 118), Cell::of::<crate::tflite::profiling::OpProfileData>,
+pub static tflite__profiling__OpProfileData: MessageInfo = MessageInfo::new::<crate::tflite::profiling::OpProfileData>(
+    "tflite.profiling.OpProfileData", (655, 118),
     &[
         FieldInfo::new(["node_type", "nodeType"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["inference_microseconds", "inferenceMicroseconds"], (2, 1, 1), Shape::Optional, Kind::Message(&tflite__profiling__OpProfilingStat)),
@@ -7871,8 +7871,8 @@ pub static tflite__profiling__OpProfileData: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__profiling__OpProfilingStat: MessageInfo = MessageInfo::new(
-    "tflite.profiling.OpProfilingStat", (656, 118), Cell::of::<crate::tflite::profiling::OpProfilingStat>,
+pub static tflite__profiling__OpProfilingStat: MessageInfo = MessageInfo::new::<crate::tflite::profiling::OpProfilingStat>(
+    "tflite.profiling.OpProfilingStat", (656, 118),
     &[
         FieldInfo::new(["first", "first"], (1, 0, 0), Shape::Optional, Kind::Int64),
         FieldInfo::new(["last", "last"], (2, 1, 1), Shape::Optional, Kind::Int64),
@@ -7886,8 +7886,8 @@ pub static tflite__profiling__OpProfilingStat: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__profiling__RuntimeSubgraph: MessageInfo = MessageInfo::new(
-    "tflite.profiling.RuntimeSubgraph", (657, 119), Cell::of::<crate::tflite::profiling::RuntimeSubgraph>,
+pub static tflite__profiling__RuntimeSubgraph: MessageInfo = MessageInfo::new::<crate::tflite::profiling::RuntimeSubgraph>(
+    "tflite.profiling.RuntimeSubgraph", (657, 119),
     &[
         FieldInfo::new(["subgraph_id", "subgraphId"], (1, 0, 0), Shape::Optional, Kind::Int32),
         FieldInfo::new(["edges", "edges"], (2, 1, 1), Shape::Repeated, Kind::Message(&tflite__profiling__Edge)),
@@ -7898,8 +7898,8 @@ pub static tflite__profiling__RuntimeSubgraph: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tflite__profiling__SubGraphProfilingData: MessageInfo = MessageInfo::new(
-    "tflite.profiling.SubGraphProfilingData", (658, 118), Cell::of::<crate::tflite::profiling::SubGraphProfilingData>,
+pub static tflite__profiling__SubGraphProfilingData: MessageInfo = MessageInfo::new::<crate::tflite::profiling::SubGraphProfilingData>(
+    "tflite.profiling.SubGraphProfilingData", (658, 118),
     &[
         FieldInfo::new(["subgraph_name", "subgraphName"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["subgraph_index", "subgraphIndex"], (2, 1, 1), Shape::Optional, Kind::Int32),
@@ -7907,8 +7907,8 @@ pub static tflite__profiling__SubGraphProfilingData: MessageInfo = MessageInfo::
     ],
     &[],
 );
-pub static third_party__tensorflow__core__debug__DebuggerEventMetadata: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.core.debug.DebuggerEventMetadata", (659, 52), Cell::of::<crate::third_party::tensorflow::core::debug::DebuggerEventMetadata>,
+pub static third_party__tensorflow__core__debug__DebuggerEventMetadata: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::core::debug::DebuggerEventMetadata>(
+    "third_party.tensorflow.core.debug.DebuggerEventMetadata", (659, 52),
     &[
         FieldInfo::new(["device", "device"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["output_slot", "outputSlot"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7917,8 +7917,8 @@ pub static third_party__tensorflow__core__debug__DebuggerEventMetadata: MessageI
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__EmbeddingInfo: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.EmbeddingInfo", (660, 124), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::EmbeddingInfo>,
+pub static third_party__tensorflow__python__keras__protobuf__EmbeddingInfo: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::EmbeddingInfo>(
+    "third_party.tensorflow.python.keras.protobuf.EmbeddingInfo", (660, 124),
     &[
         FieldInfo::new(["tensor_name", "tensorName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["metadata_path", "metadataPath"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -7929,8 +7929,8 @@ pub static third_party__tensorflow__python__keras__protobuf__EmbeddingInfo: Mess
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__ProjectorConfig: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.ProjectorConfig", (661, 124), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::ProjectorConfig>,
+pub static third_party__tensorflow__python__keras__protobuf__ProjectorConfig: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::ProjectorConfig>(
+    "third_party.tensorflow.python.keras.protobuf.ProjectorConfig", (661, 124),
     &[
         FieldInfo::new(["model_checkpoint_path", "modelCheckpointPath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["embeddings", "embeddings"], (2, 1, 1), Shape::Repeated, Kind::Message(&third_party__tensorflow__python__keras__protobuf__EmbeddingInfo)),
@@ -7938,15 +7938,15 @@ pub static third_party__tensorflow__python__keras__protobuf__ProjectorConfig: Me
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__SavedMetadata: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.SavedMetadata", (662, 126), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::SavedMetadata>,
+pub static third_party__tensorflow__python__keras__protobuf__SavedMetadata: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::SavedMetadata>(
+    "third_party.tensorflow.python.keras.protobuf.SavedMetadata", (662, 126),
     &[
         FieldInfo::new(["nodes", "nodes"], (1, 0, 0), Shape::Repeated, Kind::Message(&third_party__tensorflow__python__keras__protobuf__SavedObject)),
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__SavedObject: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.SavedObject", (663, 126), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::SavedObject>,
+pub static third_party__tensorflow__python__keras__protobuf__SavedObject: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::SavedObject>(
+    "third_party.tensorflow.python.keras.protobuf.SavedObject", (663, 126),
     &[
         FieldInfo::new(["node_id", "nodeId"], (2, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["node_path", "nodePath"], (3, 1, 1), Shape::Plain, Kind::String),
@@ -7956,16 +7956,16 @@ pub static third_party__tensorflow__python__keras__protobuf__SavedObject: Messag
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__SpriteMetadata: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.SpriteMetadata", (664, 124), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::SpriteMetadata>,
+pub static third_party__tensorflow__python__keras__protobuf__SpriteMetadata: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::SpriteMetadata>(
+    "third_party.tensorflow.python.keras.protobuf.SpriteMetadata", (664, 124),
     &[
         FieldInfo::new(["image_path", "imagePath"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["single_image_dim", "singleImageDim"], (2, 1, 1), Shape::Packed, Kind::Uint32),
     ],
     &[],
 );
-pub static third_party__tensorflow__python__keras__protobuf__VersionDef: MessageInfo = MessageInfo::new(
-    "third_party.tensorflow.python.keras.protobuf.VersionDef", (665, 125), Cell::of::<crate::third_party::tensorflow::python::keras::protobuf::VersionDef>,
+pub static third_party__tensorflow__python__keras__protobuf__VersionDef: MessageInfo = MessageInfo::new::<crate::third_party::tensorflow::python::keras::protobuf::VersionDef>(
+    "third_party.tensorflow.python.keras.protobuf.VersionDef", (665, 125),
     &[
         FieldInfo::new(["producer", "producer"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["min_consumer", "minConsumer"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -7973,8 +7973,8 @@ pub static third_party__tensorflow__python__keras__protobuf__VersionDef: Message
     ],
     &[],
 );
-pub static toco__TocoConversionLog: MessageInfo = MessageInfo::new(
-    "toco.TocoConversionLog", (666, 120), Cell::of::<crate::toco::TocoConversionLog>,
+pub static toco__TocoConversionLog: MessageInfo = MessageInfo::new::<crate::toco::TocoConversionLog>(
+    "toco.TocoConversionLog", (666, 120),
     &[
         FieldInfo::new(["op_list", "opList"], (1, 0, 0), Shape::Repeated, Kind::LaxString),
         FieldInfo::new(["built_in_ops", "builtInOps"], (2, 1, 1), Shape::Map, Kind::Message(&toco__TocoConversionLog__BuiltInOpsEntry)),
@@ -7992,32 +7992,32 @@ pub static toco__TocoConversionLog: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static toco__TocoConversionLog__BuiltInOpsEntry: MessageInfo = MessageInfo::new(
-    "toco.TocoConversionLog.BuiltInOpsEntry", (667, 120), Cell::of::<crate::toco::toco_conversion_log::BuiltInOpsEntry>,
+pub static toco__TocoConversionLog__BuiltInOpsEntry: MessageInfo = MessageInfo::new::<crate::toco::toco_conversion_log::BuiltInOpsEntry>(
+    "toco.TocoConversionLog.BuiltInOpsEntry", (667, 120),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Int32),
     ],
     &[],
 );
-pub static toco__TocoConversionLog__CustomOpsEntry: MessageInfo = MessageInfo::new(
-    "toco.TocoConversionLog.CustomOpsEntry", (668, 120), Cell::of::<crate::toco::toco_conversion_log::CustomOpsEntry>,
+pub static toco__TocoConversionLog__CustomOpsEntry: MessageInfo = MessageInfo::new::<crate::toco::toco_conversion_log::CustomOpsEntry>(
+    "toco.TocoConversionLog.CustomOpsEntry", (668, 120),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Int32),
     ],
     &[],
 );
-pub static toco__TocoConversionLog__SelectOpsEntry: MessageInfo = MessageInfo::new(
-    "toco.TocoConversionLog.SelectOpsEntry", (669, 120), Cell::of::<crate::toco::toco_conversion_log::SelectOpsEntry>,
+pub static toco__TocoConversionLog__SelectOpsEntry: MessageInfo = MessageInfo::new::<crate::toco::toco_conversion_log::SelectOpsEntry>(
+    "toco.TocoConversionLog.SelectOpsEntry", (669, 120),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Optional, Kind::LaxString),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Int32),
     ],
     &[],
 );
-pub static toco__TocoFlags: MessageInfo = MessageInfo::new(
-    "toco.TocoFlags", (670, 122), Cell::of::<crate::toco::TocoFlags>,
+pub static toco__TocoFlags: MessageInfo = MessageInfo::new::<crate::toco::TocoFlags>(
+    "toco.TocoFlags", (670, 122),
     &[
         FieldInfo::new(["input_format", "inputFormat"], (1, 0, 0), Shape::Optional, Kind::Enum(&toco__FileFormat)),
         FieldInfo::new(["output_format", "outputFormat"], (2, 1, 1), Shape::Optional, Kind::Enum(&toco__FileFormat)),
@@ -8082,8 +8082,8 @@ pub static toco__TocoFlags: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tsl__profiler__Device: MessageInfo = MessageInfo::new(
-    "tsl.profiler.Device", (671, 129), Cell::of::<crate::tsl::profiler::Device>,
+pub static tsl__profiler__Device: MessageInfo = MessageInfo::new::<crate::tsl::profiler::Device>(
+    "tsl.profiler.Device", (671, 129),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["device_id", "deviceId"], (2, 1, 1), Shape::Plain, Kind::Uint32),
@@ -8091,16 +8091,16 @@ pub static tsl__profiler__Device: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tsl__profiler__Device__ResourcesEntry: MessageInfo = MessageInfo::new(
-    "tsl.profiler.Device.ResourcesEntry", (672, 129), Cell::of::<crate::tsl::profiler::device::ResourcesEntry>,
+pub static tsl__profiler__Device__ResourcesEntry: MessageInfo = MessageInfo::new::<crate::tsl::profiler::device::ResourcesEntry>(
+    "tsl.profiler.Device.ResourcesEntry", (672, 129),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tsl__profiler__Resource)),
     ],
     &[],
 );
-pub static tsl__profiler__Resource: MessageInfo = MessageInfo::new(
-    "tsl.profiler.Resource", (673, 129), Cell::of::<crate::tsl::profiler::Resource>,
+pub static tsl__profiler__Resource: MessageInfo = MessageInfo::new::<crate::tsl::profiler::Resource>(
+    "tsl.profiler.Resource", (673, 129),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["resource_id", "resourceId"], (2, 1, 1), Shape::Plain, Kind::Uint32),
@@ -8108,24 +8108,24 @@ pub static tsl__profiler__Resource: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tsl__profiler__Trace: MessageInfo = MessageInfo::new(
-    "tsl.profiler.Trace", (674, 129), Cell::of::<crate::tsl::profiler::Trace>,
+pub static tsl__profiler__Trace: MessageInfo = MessageInfo::new::<crate::tsl::profiler::Trace>(
+    "tsl.profiler.Trace", (674, 129),
     &[
         FieldInfo::new(["devices", "devices"], (1, 0, 0), Shape::Map, Kind::Message(&tsl__profiler__Trace__DevicesEntry)),
         FieldInfo::new(["trace_events", "traceEvents"], (4, 1, 1), Shape::Repeated, Kind::Message(&tsl__profiler__TraceEvent)),
     ],
     &[],
 );
-pub static tsl__profiler__Trace__DevicesEntry: MessageInfo = MessageInfo::new(
-    "tsl.profiler.Trace.DevicesEntry", (675, 129), Cell::of::<crate::tsl::profiler::trace::DevicesEntry>,
+pub static tsl__profiler__Trace__DevicesEntry: MessageInfo = MessageInfo::new::<crate::tsl::profiler::trace::DevicesEntry>(
+    "tsl.profiler.Trace.DevicesEntry", (675, 129),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&tsl__profiler__Device)),
     ],
     &[],
 );
-pub static tsl__profiler__TraceEvent: MessageInfo = MessageInfo::new(
-    "tsl.profiler.TraceEvent", (676, 129), Cell::of::<crate::tsl::profiler::TraceEvent>,
+pub static tsl__profiler__TraceEvent: MessageInfo = MessageInfo::new::<crate::tsl::profiler::TraceEvent>(
+    "tsl.profiler.TraceEvent", (676, 129),
     &[
         FieldInfo::new(["device_id", "deviceId"], (1, 0, 0), Shape::Plain, Kind::Uint32),
         FieldInfo::new(["resource_id", "resourceId"], (2, 1, 1), Shape::Plain, Kind::Uint32),
@@ -8136,40 +8136,40 @@ pub static tsl__profiler__TraceEvent: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static tsl__profiler__TraceEvent__ArgsEntry: MessageInfo = MessageInfo::new(
-    "tsl.profiler.TraceEvent.ArgsEntry", (677, 129), Cell::of::<crate::tsl::profiler::trace_event::ArgsEntry>,
+pub static tsl__profiler__TraceEvent__ArgsEntry: MessageInfo = MessageInfo::new::<crate::tsl::profiler::trace_event::ArgsEntry>(
+    "tsl.profiler.TraceEvent.ArgsEntry", (677, 129),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static xla__AxisRefProto: MessageInfo = MessageInfo::new(
-    "xla.AxisRefProto", (678, 34), Cell::of::<crate::xla::AxisRefProto>,
+pub static xla__AxisRefProto: MessageInfo = MessageInfo::new::<crate::xla::AxisRefProto>(
+    "xla.AxisRefProto", (678, 34),
     &[
         FieldInfo::new(["mesh_axis_index", "meshAxisIndex"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["sub_axis_info", "subAxisInfo"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__AxisRefProto__SubAxis)).in_oneof(0),
     ],
     &[OneofInfo { name: "_sub_axis_info", slots: &[1] },],
 );
-pub static xla__AxisRefProto__SubAxis: MessageInfo = MessageInfo::new(
-    "xla.AxisRefProto.SubAxis", (679, 34), Cell::of::<crate::xla::axis_ref_proto::SubAxis>,
+pub static xla__AxisRefProto__SubAxis: MessageInfo = MessageInfo::new::<crate::xla::axis_ref_proto::SubAxis>(
+    "xla.AxisRefProto.SubAxis", (679, 34),
     &[
         FieldInfo::new(["pre_size", "preSize"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__BlockScalingConfig: MessageInfo = MessageInfo::new(
-    "xla.BlockScalingConfig", (680, 34), Cell::of::<crate::xla::BlockScalingConfig>,
+pub static xla__BlockScalingConfig: MessageInfo = MessageInfo::new::<crate::xla::BlockScalingConfig>(
+    "xla.BlockScalingConfig", (680, 34),
     &[
         FieldInfo::new(["lhs", "lhs"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__BlockScalingConfig__TensorBlockScalingConfig)),
         FieldInfo::new(["rhs", "rhs"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__BlockScalingConfig__TensorBlockScalingConfig)),
     ],
     &[],
 );
-pub static xla__BlockScalingConfig__TensorBlockScalingConfig: MessageInfo = MessageInfo::new(
-    "xla.BlockScalingConfig.TensorBlockScalingConfig", (681, 34), Cell::of::<crate::xla::block_scaling_config::TensorBlockScalingConfig>,
+pub static xla__BlockScalingConfig__TensorBlockScalingConfig: MessageInfo = MessageInfo::new::<crate::xla::block_scaling_config::TensorBlockScalingConfig>(
+    "xla.BlockScalingConfig.TensorBlockScalingConfig", (681, 34),
     &[
         FieldInfo::new(["scale_idx", "scaleIdx"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["zero_idx", "zeroIdx"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(0),
@@ -8178,8 +8178,8 @@ pub static xla__BlockScalingConfig__TensorBlockScalingConfig: MessageInfo = Mess
     ],
     &[OneofInfo { name: "_zero_idx", slots: &[1] },],
 );
-pub static xla__BufferAllocationProto: MessageInfo = MessageInfo::new(
-    "xla.BufferAllocationProto", (682, 35), Cell::of::<crate::xla::BufferAllocationProto>,
+pub static xla__BufferAllocationProto: MessageInfo = MessageInfo::new::<crate::xla::BufferAllocationProto>(
+    "xla.BufferAllocationProto", (682, 35),
     &[
         FieldInfo::new(["index", "index"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8196,8 +8196,8 @@ pub static xla__BufferAllocationProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__BufferAllocationProto__Assigned: MessageInfo = MessageInfo::new(
-    "xla.BufferAllocationProto.Assigned", (683, 35), Cell::of::<crate::xla::buffer_allocation_proto::Assigned>,
+pub static xla__BufferAllocationProto__Assigned: MessageInfo = MessageInfo::new::<crate::xla::buffer_allocation_proto::Assigned>(
+    "xla.BufferAllocationProto.Assigned", (683, 35),
     &[
         FieldInfo::new(["logical_buffer_id", "logicalBufferId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["offset", "offset"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8206,8 +8206,8 @@ pub static xla__BufferAllocationProto__Assigned: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__BufferAssignmentProto: MessageInfo = MessageInfo::new(
-    "xla.BufferAssignmentProto", (684, 35), Cell::of::<crate::xla::BufferAssignmentProto>,
+pub static xla__BufferAssignmentProto: MessageInfo = MessageInfo::new::<crate::xla::BufferAssignmentProto>(
+    "xla.BufferAssignmentProto", (684, 35),
     &[
         FieldInfo::new(["logical_buffers", "logicalBuffers"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__LogicalBufferProto)),
         FieldInfo::new(["buffer_aliases", "bufferAliases"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__BufferAssignmentProto__BufferAlias)),
@@ -8217,46 +8217,46 @@ pub static xla__BufferAssignmentProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__BufferAssignmentProto__BufferAlias: MessageInfo = MessageInfo::new(
-    "xla.BufferAssignmentProto.BufferAlias", (685, 35), Cell::of::<crate::xla::buffer_assignment_proto::BufferAlias>,
+pub static xla__BufferAssignmentProto__BufferAlias: MessageInfo = MessageInfo::new::<crate::xla::buffer_assignment_proto::BufferAlias>(
+    "xla.BufferAssignmentProto.BufferAlias", (685, 35),
     &[
         FieldInfo::new(["source_buffer_id", "sourceBufferId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["location", "location"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__LogicalBufferProto__Location)),
     ],
     &[],
 );
-pub static xla__BufferAssignmentProto__PeakBuffers: MessageInfo = MessageInfo::new(
-    "xla.BufferAssignmentProto.PeakBuffers", (686, 35), Cell::of::<crate::xla::buffer_assignment_proto::PeakBuffers>,
+pub static xla__BufferAssignmentProto__PeakBuffers: MessageInfo = MessageInfo::new::<crate::xla::buffer_assignment_proto::PeakBuffers>(
+    "xla.BufferAssignmentProto.PeakBuffers", (686, 35),
     &[
         FieldInfo::new(["index", "index"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["logical_buffer_ids", "logicalBufferIds"], (2, 1, 1), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__ChannelHandle: MessageInfo = MessageInfo::new(
-    "xla.ChannelHandle", (687, 34), Cell::of::<crate::xla::ChannelHandle>,
+pub static xla__ChannelHandle: MessageInfo = MessageInfo::new::<crate::xla::ChannelHandle>(
+    "xla.ChannelHandle", (687, 34),
     &[
         FieldInfo::new(["handle", "handle"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["type", "type"], (2, 1, 1), Shape::Plain, Kind::Enum(&xla__ChannelHandle__ChannelType)),
     ],
     &[],
 );
-pub static xla__CholeskyOptions: MessageInfo = MessageInfo::new(
-    "xla.CholeskyOptions", (688, 34), Cell::of::<crate::xla::CholeskyOptions>,
+pub static xla__CholeskyOptions: MessageInfo = MessageInfo::new::<crate::xla::CholeskyOptions>(
+    "xla.CholeskyOptions", (688, 34),
     &[
         FieldInfo::new(["lower", "lower"], (1, 0, 0), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static xla__CollectiveDeviceListProto: MessageInfo = MessageInfo::new(
-    "xla.CollectiveDeviceListProto", (689, 34), Cell::of::<crate::xla::CollectiveDeviceListProto>,
+pub static xla__CollectiveDeviceListProto: MessageInfo = MessageInfo::new::<crate::xla::CollectiveDeviceListProto>(
+    "xla.CollectiveDeviceListProto", (689, 34),
     &[
         FieldInfo::new(["replica_groups", "replicaGroups"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__ReplicaGroup)),
     ],
     &[],
 );
-pub static xla__CompilationLogEntry: MessageInfo = MessageInfo::new(
-    "xla.CompilationLogEntry", (690, 33), Cell::of::<crate::xla::CompilationLogEntry>,
+pub static xla__CompilationLogEntry: MessageInfo = MessageInfo::new::<crate::xla::CompilationLogEntry>(
+    "xla.CompilationLogEntry", (690, 33),
     &[
         FieldInfo::new(["timestamp", "timestamp"], (1, 0, 0), Shape::Optional, Kind::Message(&google__protobuf__Timestamp)),
         FieldInfo::new(["stage", "stage"], (2, 1, 1), Shape::Plain, Kind::Enum(&xla__CompilationLogEntry__CompilationStage)),
@@ -8271,8 +8271,8 @@ pub static xla__CompilationLogEntry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__CompilerBuildInfo: MessageInfo = MessageInfo::new(
-    "xla.CompilerBuildInfo", (691, 33), Cell::of::<crate::xla::CompilerBuildInfo>,
+pub static xla__CompilerBuildInfo: MessageInfo = MessageInfo::new::<crate::xla::CompilerBuildInfo>(
+    "xla.CompilerBuildInfo", (691, 33),
     &[
         FieldInfo::new(["compiler_changelist", "compilerChangelist"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["compiler_build_label", "compilerBuildLabel"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8281,16 +8281,16 @@ pub static xla__CompilerBuildInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__ComputationStats: MessageInfo = MessageInfo::new(
-    "xla.ComputationStats", (692, 34), Cell::of::<crate::xla::ComputationStats>,
+pub static xla__ComputationStats: MessageInfo = MessageInfo::new::<crate::xla::ComputationStats>(
+    "xla.ComputationStats", (692, 34),
     &[
         FieldInfo::new(["flop_count", "flopCount"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["transcendental_count", "transcendentalCount"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static xla__ConvolutionDimensionNumbers: MessageInfo = MessageInfo::new(
-    "xla.ConvolutionDimensionNumbers", (693, 34), Cell::of::<crate::xla::ConvolutionDimensionNumbers>,
+pub static xla__ConvolutionDimensionNumbers: MessageInfo = MessageInfo::new::<crate::xla::ConvolutionDimensionNumbers>(
+    "xla.ConvolutionDimensionNumbers", (693, 34),
     &[
         FieldInfo::new(["kernel_input_feature_dimension", "kernelInputFeatureDimension"], (3, 0, 3), Shape::Plain, Kind::Int64),
         FieldInfo::new(["kernel_output_feature_dimension", "kernelOutputFeatureDimension"], (4, 1, 4), Shape::Plain, Kind::Int64),
@@ -8304,8 +8304,8 @@ pub static xla__ConvolutionDimensionNumbers: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__CrossProgramPrefetch: MessageInfo = MessageInfo::new(
-    "xla.CrossProgramPrefetch", (694, 35), Cell::of::<crate::xla::CrossProgramPrefetch>,
+pub static xla__CrossProgramPrefetch: MessageInfo = MessageInfo::new::<crate::xla::CrossProgramPrefetch>(
+    "xla.CrossProgramPrefetch", (694, 35),
     &[
         FieldInfo::new(["parameter", "parameter"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["index", "index"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -8313,8 +8313,8 @@ pub static xla__CrossProgramPrefetch: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__CubScanOptions: MessageInfo = MessageInfo::new(
-    "xla.CubScanOptions", (695, 34), Cell::of::<crate::xla::CubScanOptions>,
+pub static xla__CubScanOptions: MessageInfo = MessageInfo::new::<crate::xla::CubScanOptions>(
+    "xla.CubScanOptions", (695, 34),
     &[
         FieldInfo::new(["vector_length", "vectorLength"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["row_length", "rowLength"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8324,16 +8324,16 @@ pub static xla__CubScanOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__DebugAttributeTableEntryProto: MessageInfo = MessageInfo::new(
-    "xla.DebugAttributeTableEntryProto", (696, 35), Cell::of::<crate::xla::DebugAttributeTableEntryProto>,
+pub static xla__DebugAttributeTableEntryProto: MessageInfo = MessageInfo::new::<crate::xla::DebugAttributeTableEntryProto>(
+    "xla.DebugAttributeTableEntryProto", (696, 35),
     &[
         FieldInfo::new(["original_array", "originalArray"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__OriginalArrayProto)),
         FieldInfo::new(["debug_attributes", "debugAttributes"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__DebugAttributesProto)),
     ],
     &[],
 );
-pub static xla__DebugAttributesProto: MessageInfo = MessageInfo::new(
-    "xla.DebugAttributesProto", (697, 35), Cell::of::<crate::xla::DebugAttributesProto>,
+pub static xla__DebugAttributesProto: MessageInfo = MessageInfo::new::<crate::xla::DebugAttributesProto>(
+    "xla.DebugAttributesProto", (697, 35),
     &[
         FieldInfo::new(["log_mode", "logMode"], (1, 0, 0), Shape::Plain, Kind::Enum(&xla__DebugAttributesProto__DebugLogModeProto)),
         FieldInfo::new(["callback_id", "callbackId"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8344,8 +8344,8 @@ pub static xla__DebugAttributesProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__DeviceAssignmentProto: MessageInfo = MessageInfo::new(
-    "xla.DeviceAssignmentProto", (698, 34), Cell::of::<crate::xla::DeviceAssignmentProto>,
+pub static xla__DeviceAssignmentProto: MessageInfo = MessageInfo::new::<crate::xla::DeviceAssignmentProto>(
+    "xla.DeviceAssignmentProto", (698, 34),
     &[
         FieldInfo::new(["replica_count", "replicaCount"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["computation_count", "computationCount"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -8353,23 +8353,23 @@ pub static xla__DeviceAssignmentProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__DeviceAssignmentProto__ComputationDevice: MessageInfo = MessageInfo::new(
-    "xla.DeviceAssignmentProto.ComputationDevice", (699, 34), Cell::of::<crate::xla::device_assignment_proto::ComputationDevice>,
+pub static xla__DeviceAssignmentProto__ComputationDevice: MessageInfo = MessageInfo::new::<crate::xla::device_assignment_proto::ComputationDevice>(
+    "xla.DeviceAssignmentProto.ComputationDevice", (699, 34),
     &[
         FieldInfo::new(["replica_device_ids", "replicaDeviceIds"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__DeviceHandle: MessageInfo = MessageInfo::new(
-    "xla.DeviceHandle", (700, 34), Cell::of::<crate::xla::DeviceHandle>,
+pub static xla__DeviceHandle: MessageInfo = MessageInfo::new::<crate::xla::DeviceHandle>(
+    "xla.DeviceHandle", (700, 34),
     &[
         FieldInfo::new(["handle", "handle"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["device_count", "deviceCount"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__DotDimensionNumbers: MessageInfo = MessageInfo::new(
-    "xla.DotDimensionNumbers", (701, 34), Cell::of::<crate::xla::DotDimensionNumbers>,
+pub static xla__DotDimensionNumbers: MessageInfo = MessageInfo::new::<crate::xla::DotDimensionNumbers>(
+    "xla.DotDimensionNumbers", (701, 34),
     &[
         FieldInfo::new(["lhs_contracting_dimensions", "lhsContractingDimensions"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["rhs_contracting_dimensions", "rhsContractingDimensions"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -8378,15 +8378,15 @@ pub static xla__DotDimensionNumbers: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__ExecutionHandle: MessageInfo = MessageInfo::new(
-    "xla.ExecutionHandle", (702, 34), Cell::of::<crate::xla::ExecutionHandle>,
+pub static xla__ExecutionHandle: MessageInfo = MessageInfo::new::<crate::xla::ExecutionHandle>(
+    "xla.ExecutionHandle", (702, 34),
     &[
         FieldInfo::new(["handle", "handle"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__ExecutionProfile: MessageInfo = MessageInfo::new(
-    "xla.ExecutionProfile", (703, 34), Cell::of::<crate::xla::ExecutionProfile>,
+pub static xla__ExecutionProfile: MessageInfo = MessageInfo::new::<crate::xla::ExecutionProfile>(
+    "xla.ExecutionProfile", (703, 34),
     &[
         FieldInfo::new(["compilation_cache_hit", "compilationCacheHit"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["compile_time_ms", "compileTimeMs"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8399,23 +8399,23 @@ pub static xla__ExecutionProfile: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__FrontendAttributes: MessageInfo = MessageInfo::new(
-    "xla.FrontendAttributes", (704, 34), Cell::of::<crate::xla::FrontendAttributes>,
+pub static xla__FrontendAttributes: MessageInfo = MessageInfo::new::<crate::xla::FrontendAttributes>(
+    "xla.FrontendAttributes", (704, 34),
     &[
         FieldInfo::new(["map", "map"], (1, 0, 0), Shape::Map, Kind::Message(&xla__FrontendAttributes__MapEntry)),
     ],
     &[],
 );
-pub static xla__FrontendAttributes__MapEntry: MessageInfo = MessageInfo::new(
-    "xla.FrontendAttributes.MapEntry", (705, 34), Cell::of::<crate::xla::frontend_attributes::MapEntry>,
+pub static xla__FrontendAttributes__MapEntry: MessageInfo = MessageInfo::new::<crate::xla::frontend_attributes::MapEntry>(
+    "xla.FrontendAttributes.MapEntry", (705, 34),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static xla__GatherDimensionNumbers: MessageInfo = MessageInfo::new(
-    "xla.GatherDimensionNumbers", (706, 34), Cell::of::<crate::xla::GatherDimensionNumbers>,
+pub static xla__GatherDimensionNumbers: MessageInfo = MessageInfo::new::<crate::xla::GatherDimensionNumbers>(
+    "xla.GatherDimensionNumbers", (706, 34),
     &[
         FieldInfo::new(["offset_dims", "offsetDims"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["collapsed_slice_dims", "collapsedSliceDims"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -8426,23 +8426,23 @@ pub static xla__GatherDimensionNumbers: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__GemmPerfTable: MessageInfo = MessageInfo::new(
-    "xla.GemmPerfTable", (707, 34), Cell::of::<crate::xla::GemmPerfTable>,
+pub static xla__GemmPerfTable: MessageInfo = MessageInfo::new::<crate::xla::GemmPerfTable>(
+    "xla.GemmPerfTable", (707, 34),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Map, Kind::Message(&xla__GemmPerfTable__EntriesEntry)),
     ],
     &[],
 );
-pub static xla__GemmPerfTable__EntriesEntry: MessageInfo = MessageInfo::new(
-    "xla.GemmPerfTable.EntriesEntry", (708, 34), Cell::of::<crate::xla::gemm_perf_table::EntriesEntry>,
+pub static xla__GemmPerfTable__EntriesEntry: MessageInfo = MessageInfo::new::<crate::xla::gemm_perf_table::EntriesEntry>(
+    "xla.GemmPerfTable.EntriesEntry", (708, 34),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__GemmPerfTableEntryValues)),
     ],
     &[],
 );
-pub static xla__GemmPerfTableEntry: MessageInfo = MessageInfo::new(
-    "xla.GemmPerfTableEntry", (709, 34), Cell::of::<crate::xla::GemmPerfTableEntry>,
+pub static xla__GemmPerfTableEntry: MessageInfo = MessageInfo::new::<crate::xla::GemmPerfTableEntry>(
+    "xla.GemmPerfTableEntry", (709, 34),
     &[
         FieldInfo::new(["b", "b"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["m", "m"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8452,30 +8452,30 @@ pub static xla__GemmPerfTableEntry: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__GemmPerfTableEntry__FlopsEntry: MessageInfo = MessageInfo::new(
-    "xla.GemmPerfTableEntry.FlopsEntry", (710, 34), Cell::of::<crate::xla::gemm_perf_table_entry::FlopsEntry>,
+pub static xla__GemmPerfTableEntry__FlopsEntry: MessageInfo = MessageInfo::new::<crate::xla::gemm_perf_table_entry::FlopsEntry>(
+    "xla.GemmPerfTableEntry.FlopsEntry", (710, 34),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__GemmPerfTableEntryValues: MessageInfo = MessageInfo::new(
-    "xla.GemmPerfTableEntryValues", (711, 34), Cell::of::<crate::xla::GemmPerfTableEntryValues>,
+pub static xla__GemmPerfTableEntryValues: MessageInfo = MessageInfo::new::<crate::xla::GemmPerfTableEntryValues>(
+    "xla.GemmPerfTableEntryValues", (711, 34),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__GemmPerfTableEntry)),
     ],
     &[],
 );
-pub static xla__GlobalDataHandle: MessageInfo = MessageInfo::new(
-    "xla.GlobalDataHandle", (712, 34), Cell::of::<crate::xla::GlobalDataHandle>,
+pub static xla__GlobalDataHandle: MessageInfo = MessageInfo::new::<crate::xla::GlobalDataHandle>(
+    "xla.GlobalDataHandle", (712, 34),
     &[
         FieldInfo::new(["handle", "handle"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__HeapSimulatorTrace: MessageInfo = MessageInfo::new(
-    "xla.HeapSimulatorTrace", (713, 35), Cell::of::<crate::xla::HeapSimulatorTrace>,
+pub static xla__HeapSimulatorTrace: MessageInfo = MessageInfo::new::<crate::xla::HeapSimulatorTrace>(
+    "xla.HeapSimulatorTrace", (713, 35),
     &[
         FieldInfo::new(["events", "events"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__HeapSimulatorTrace__Event)),
         FieldInfo::new(["whole_module_simulation", "wholeModuleSimulation"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -8483,8 +8483,8 @@ pub static xla__HeapSimulatorTrace: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HeapSimulatorTrace__Event: MessageInfo = MessageInfo::new(
-    "xla.HeapSimulatorTrace.Event", (714, 35), Cell::of::<crate::xla::heap_simulator_trace::Event>,
+pub static xla__HeapSimulatorTrace__Event: MessageInfo = MessageInfo::new::<crate::xla::heap_simulator_trace::Event>(
+    "xla.HeapSimulatorTrace.Event", (714, 35),
     &[
         FieldInfo::new(["kind", "kind"], (1, 0, 0), Shape::Plain, Kind::Enum(&xla__HeapSimulatorTrace__Event__Kind)),
         FieldInfo::new(["buffer_id", "bufferId"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8494,23 +8494,23 @@ pub static xla__HeapSimulatorTrace__Event: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloBufferDonorProto: MessageInfo = MessageInfo::new(
-    "xla.HloBufferDonorProto", (715, 35), Cell::of::<crate::xla::HloBufferDonorProto>,
+pub static xla__HloBufferDonorProto: MessageInfo = MessageInfo::new::<crate::xla::HloBufferDonorProto>(
+    "xla.HloBufferDonorProto", (715, 35),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__HloBufferDonorProto__BufferDonorEntryProto)),
     ],
     &[],
 );
-pub static xla__HloBufferDonorProto__BufferDonorEntryProto: MessageInfo = MessageInfo::new(
-    "xla.HloBufferDonorProto.BufferDonorEntryProto", (716, 35), Cell::of::<crate::xla::hlo_buffer_donor_proto::BufferDonorEntryProto>,
+pub static xla__HloBufferDonorProto__BufferDonorEntryProto: MessageInfo = MessageInfo::new::<crate::xla::hlo_buffer_donor_proto::BufferDonorEntryProto>(
+    "xla.HloBufferDonorProto.BufferDonorEntryProto", (716, 35),
     &[
         FieldInfo::new(["parameter_number", "parameterNumber"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["parameter_shape_index", "parameterShapeIndex"], (2, 1, 1), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__HloComputationProto: MessageInfo = MessageInfo::new(
-    "xla.HloComputationProto", (717, 35), Cell::of::<crate::xla::HloComputationProto>,
+pub static xla__HloComputationProto: MessageInfo = MessageInfo::new::<crate::xla::HloComputationProto>(
+    "xla.HloComputationProto", (717, 35),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["instructions", "instructions"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__HloInstructionProto)),
@@ -8522,15 +8522,15 @@ pub static xla__HloComputationProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloInputOutputAliasProto: MessageInfo = MessageInfo::new(
-    "xla.HloInputOutputAliasProto", (718, 35), Cell::of::<crate::xla::HloInputOutputAliasProto>,
+pub static xla__HloInputOutputAliasProto: MessageInfo = MessageInfo::new::<crate::xla::HloInputOutputAliasProto>(
+    "xla.HloInputOutputAliasProto", (718, 35),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__HloInputOutputAliasProto__AliasEntryProto)),
     ],
     &[],
 );
-pub static xla__HloInputOutputAliasProto__AliasEntryProto: MessageInfo = MessageInfo::new(
-    "xla.HloInputOutputAliasProto.AliasEntryProto", (719, 35), Cell::of::<crate::xla::hlo_input_output_alias_proto::AliasEntryProto>,
+pub static xla__HloInputOutputAliasProto__AliasEntryProto: MessageInfo = MessageInfo::new::<crate::xla::hlo_input_output_alias_proto::AliasEntryProto>(
+    "xla.HloInputOutputAliasProto.AliasEntryProto", (719, 35),
     &[
         FieldInfo::new(["output_shape_index", "outputShapeIndex"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["parameter_number", "parameterNumber"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8539,24 +8539,24 @@ pub static xla__HloInputOutputAliasProto__AliasEntryProto: MessageInfo = Message
     ],
     &[],
 );
-pub static xla__HloInputs: MessageInfo = MessageInfo::new(
-    "xla.HloInputs", (720, 35), Cell::of::<crate::xla::HloInputs>,
+pub static xla__HloInputs: MessageInfo = MessageInfo::new::<crate::xla::HloInputs>(
+    "xla.HloInputs", (720, 35),
     &[
         FieldInfo::new(["arguments", "arguments"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__LiteralProto)),
         FieldInfo::new(["arguments_descriptors", "argumentsDescriptors"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__HloInputs__LiteralDescriptor)),
     ],
     &[],
 );
-pub static xla__HloInputs__LiteralDescriptor: MessageInfo = MessageInfo::new(
-    "xla.HloInputs.LiteralDescriptor", (721, 35), Cell::of::<crate::xla::hlo_inputs::LiteralDescriptor>,
+pub static xla__HloInputs__LiteralDescriptor: MessageInfo = MessageInfo::new::<crate::xla::hlo_inputs::LiteralDescriptor>(
+    "xla.HloInputs.LiteralDescriptor", (721, 35),
     &[
         FieldInfo::new(["version", "version"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["argument_size_bytes", "argumentSizeBytes"], (2, 1, 1), Shape::Plain, Kind::Uint64),
     ],
     &[],
 );
-pub static xla__HloInstructionProto: MessageInfo = MessageInfo::new(
-    "xla.HloInstructionProto", (722, 35), Cell::of::<crate::xla::HloInstructionProto>,
+pub static xla__HloInstructionProto: MessageInfo = MessageInfo::new::<crate::xla::HloInstructionProto>(
+    "xla.HloInstructionProto", (722, 35),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["opcode", "opcode"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8647,8 +8647,8 @@ pub static xla__HloInstructionProto: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "optional_cross_program_prefetch_index", slots: &[66] },OneofInfo { name: "replica_group_list", slots: &[70, 75, 76] },],
 );
-pub static xla__HloInstructionProto__SliceDimensions: MessageInfo = MessageInfo::new(
-    "xla.HloInstructionProto.SliceDimensions", (723, 35), Cell::of::<crate::xla::hlo_instruction_proto::SliceDimensions>,
+pub static xla__HloInstructionProto__SliceDimensions: MessageInfo = MessageInfo::new::<crate::xla::hlo_instruction_proto::SliceDimensions>(
+    "xla.HloInstructionProto.SliceDimensions", (723, 35),
     &[
         FieldInfo::new(["start", "start"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["limit", "limit"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8656,16 +8656,16 @@ pub static xla__HloInstructionProto__SliceDimensions: MessageInfo = MessageInfo:
     ],
     &[],
 );
-pub static xla__HloModuleGroupProto: MessageInfo = MessageInfo::new(
-    "xla.HloModuleGroupProto", (724, 35), Cell::of::<crate::xla::HloModuleGroupProto>,
+pub static xla__HloModuleGroupProto: MessageInfo = MessageInfo::new::<crate::xla::HloModuleGroupProto>(
+    "xla.HloModuleGroupProto", (724, 35),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["hlo_modules", "hloModules"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__HloModuleProto)),
     ],
     &[],
 );
-pub static xla__HloModuleMetadataProto: MessageInfo = MessageInfo::new(
-    "xla.HloModuleMetadataProto", (725, 35), Cell::of::<crate::xla::HloModuleMetadataProto>,
+pub static xla__HloModuleMetadataProto: MessageInfo = MessageInfo::new::<crate::xla::HloModuleMetadataProto>(
+    "xla.HloModuleMetadataProto", (725, 35),
     &[
         FieldInfo::new(["canonical_module_id", "canonicalModuleId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["module_group_name", "moduleGroupName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8675,8 +8675,8 @@ pub static xla__HloModuleMetadataProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloModuleProto: MessageInfo = MessageInfo::new(
-    "xla.HloModuleProto", (726, 35), Cell::of::<crate::xla::HloModuleProto>,
+pub static xla__HloModuleProto: MessageInfo = MessageInfo::new::<crate::xla::HloModuleProto>(
+    "xla.HloModuleProto", (726, 35),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["entry_computation_name", "entryComputationName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8704,8 +8704,8 @@ pub static xla__HloModuleProto: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_pjrt_id", slots: &[21] },],
 );
-pub static xla__HloModuleProto__ProfileInfo: MessageInfo = MessageInfo::new(
-    "xla.HloModuleProto.ProfileInfo", (727, 35), Cell::of::<crate::xla::hlo_module_proto::ProfileInfo>,
+pub static xla__HloModuleProto__ProfileInfo: MessageInfo = MessageInfo::new::<crate::xla::hlo_module_proto::ProfileInfo>(
+    "xla.HloModuleProto.ProfileInfo", (727, 35),
     &[
         FieldInfo::new(["profile_type", "profileType"], (1, 0, 0), Shape::Plain, Kind::Enum(&xla__HloModuleProto__ProfileType)),
         FieldInfo::new(["relative_speedup", "relativeSpeedup"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -8718,8 +8718,8 @@ pub static xla__HloModuleProto__ProfileInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloPassMetadata: MessageInfo = MessageInfo::new(
-    "xla.HloPassMetadata", (728, 35), Cell::of::<crate::xla::HloPassMetadata>,
+pub static xla__HloPassMetadata: MessageInfo = MessageInfo::new::<crate::xla::HloPassMetadata>(
+    "xla.HloPassMetadata", (728, 35),
     &[
         FieldInfo::new(["pass_id", "passId"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["pass_name", "passName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8735,38 +8735,38 @@ pub static xla__HloPassMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloProto: MessageInfo = MessageInfo::new(
-    "xla.HloProto", (729, 35), Cell::of::<crate::xla::HloProto>,
+pub static xla__HloProto: MessageInfo = MessageInfo::new::<crate::xla::HloProto>(
+    "xla.HloProto", (729, 35),
     &[
         FieldInfo::new(["hlo_module", "hloModule"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__HloModuleProto)),
         FieldInfo::new(["buffer_assignment", "bufferAssignment"], (3, 1, 1), Shape::Optional, Kind::Message(&xla__BufferAssignmentProto)),
     ],
     &[],
 );
-pub static xla__HloScheduleProto: MessageInfo = MessageInfo::new(
-    "xla.HloScheduleProto", (730, 35), Cell::of::<crate::xla::HloScheduleProto>,
+pub static xla__HloScheduleProto: MessageInfo = MessageInfo::new::<crate::xla::HloScheduleProto>(
+    "xla.HloScheduleProto", (730, 35),
     &[
         FieldInfo::new(["sequences", "sequences"], (1, 0, 0), Shape::Map, Kind::Message(&xla__HloScheduleProto__SequencesEntry)),
     ],
     &[],
 );
-pub static xla__HloScheduleProto__InstructionSequence: MessageInfo = MessageInfo::new(
-    "xla.HloScheduleProto.InstructionSequence", (731, 35), Cell::of::<crate::xla::hlo_schedule_proto::InstructionSequence>,
+pub static xla__HloScheduleProto__InstructionSequence: MessageInfo = MessageInfo::new::<crate::xla::hlo_schedule_proto::InstructionSequence>(
+    "xla.HloScheduleProto.InstructionSequence", (731, 35),
     &[
         FieldInfo::new(["instruction_ids", "instructionIds"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__HloScheduleProto__SequencesEntry: MessageInfo = MessageInfo::new(
-    "xla.HloScheduleProto.SequencesEntry", (732, 35), Cell::of::<crate::xla::hlo_schedule_proto::SequencesEntry>,
+pub static xla__HloScheduleProto__SequencesEntry: MessageInfo = MessageInfo::new::<crate::xla::hlo_schedule_proto::SequencesEntry>(
+    "xla.HloScheduleProto.SequencesEntry", (732, 35),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__HloScheduleProto__InstructionSequence)),
     ],
     &[],
 );
-pub static xla__HloSnapshot: MessageInfo = MessageInfo::new(
-    "xla.HloSnapshot", (733, 35), Cell::of::<crate::xla::HloSnapshot>,
+pub static xla__HloSnapshot: MessageInfo = MessageInfo::new::<crate::xla::HloSnapshot>(
+    "xla.HloSnapshot", (733, 35),
     &[
         FieldInfo::new(["hlo", "hlo"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__HloProto)),
         FieldInfo::new(["arguments", "arguments"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__LiteralProto)),
@@ -8775,8 +8775,8 @@ pub static xla__HloSnapshot: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__HloUnoptimizedSnapshot: MessageInfo = MessageInfo::new(
-    "xla.HloUnoptimizedSnapshot", (734, 35), Cell::of::<crate::xla::HloUnoptimizedSnapshot>,
+pub static xla__HloUnoptimizedSnapshot: MessageInfo = MessageInfo::new::<crate::xla::HloUnoptimizedSnapshot>(
+    "xla.HloUnoptimizedSnapshot", (734, 35),
     &[
         FieldInfo::new(["hlo_module", "hloModule"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__HloModuleProto)),
         FieldInfo::new(["partitions", "partitions"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__HloInputs)),
@@ -8784,8 +8784,8 @@ pub static xla__HloUnoptimizedSnapshot: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__IotaReplicaGroupListProto: MessageInfo = MessageInfo::new(
-    "xla.IotaReplicaGroupListProto", (735, 34), Cell::of::<crate::xla::IotaReplicaGroupListProto>,
+pub static xla__IotaReplicaGroupListProto: MessageInfo = MessageInfo::new::<crate::xla::IotaReplicaGroupListProto>(
+    "xla.IotaReplicaGroupListProto", (735, 34),
     &[
         FieldInfo::new(["num_replica_groups", "numReplicaGroups"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["num_devices_per_group", "numDevicesPerGroup"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8794,8 +8794,8 @@ pub static xla__IotaReplicaGroupListProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__JobInfo: MessageInfo = MessageInfo::new(
-    "xla.JobInfo", (736, 33), Cell::of::<crate::xla::JobInfo>,
+pub static xla__JobInfo: MessageInfo = MessageInfo::new::<crate::xla::JobInfo>(
+    "xla.JobInfo", (736, 33),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Optional, Kind::String).in_oneof(0),
         FieldInfo::new(["cell", "cell"], (2, 1, 1), Shape::Optional, Kind::String).in_oneof(1),
@@ -8808,16 +8808,16 @@ pub static xla__JobInfo: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_name", slots: &[0] },OneofInfo { name: "_cell", slots: &[1] },OneofInfo { name: "_user", slots: &[2] },OneofInfo { name: "_uid", slots: &[3] },OneofInfo { name: "_task_id", slots: &[4] },OneofInfo { name: "_task_uid", slots: &[5] },OneofInfo { name: "_process_id", slots: &[6] },OneofInfo { name: "_thread_id", slots: &[7] },],
 );
-pub static xla__KeyValueMetric: MessageInfo = MessageInfo::new(
-    "xla.KeyValueMetric", (737, 33), Cell::of::<crate::xla::KeyValueMetric>,
+pub static xla__KeyValueMetric: MessageInfo = MessageInfo::new::<crate::xla::KeyValueMetric>(
+    "xla.KeyValueMetric", (737, 33),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__LayoutProto: MessageInfo = MessageInfo::new(
-    "xla.LayoutProto", (738, 34), Cell::of::<crate::xla::LayoutProto>,
+pub static xla__LayoutProto: MessageInfo = MessageInfo::new::<crate::xla::LayoutProto>(
+    "xla.LayoutProto", (738, 34),
     &[
         FieldInfo::new(["minor_to_major", "minorToMajor"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["tiles", "tiles"], (6, 1, 4), Shape::Repeated, Kind::Message(&xla__TileProto)),
@@ -8835,8 +8835,8 @@ pub static xla__LayoutProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__LiteralProto: MessageInfo = MessageInfo::new(
-    "xla.LiteralProto", (739, 34), Cell::of::<crate::xla::LiteralProto>,
+pub static xla__LiteralProto: MessageInfo = MessageInfo::new::<crate::xla::LiteralProto>(
+    "xla.LiteralProto", (739, 34),
     &[
         FieldInfo::new(["shape", "shape"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__ShapeProto)),
         FieldInfo::new(["preds", "preds"], (2, 1, 1), Shape::Packed, Kind::Bool),
@@ -8877,8 +8877,8 @@ pub static xla__LiteralProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__LogicalBufferProto: MessageInfo = MessageInfo::new(
-    "xla.LogicalBufferProto", (740, 35), Cell::of::<crate::xla::LogicalBufferProto>,
+pub static xla__LogicalBufferProto: MessageInfo = MessageInfo::new::<crate::xla::LogicalBufferProto>(
+    "xla.LogicalBufferProto", (740, 35),
     &[
         FieldInfo::new(["id", "id"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8887,8 +8887,8 @@ pub static xla__LogicalBufferProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__LogicalBufferProto__Location: MessageInfo = MessageInfo::new(
-    "xla.LogicalBufferProto.Location", (741, 35), Cell::of::<crate::xla::logical_buffer_proto::Location>,
+pub static xla__LogicalBufferProto__Location: MessageInfo = MessageInfo::new::<crate::xla::logical_buffer_proto::Location>(
+    "xla.LogicalBufferProto.Location", (741, 35),
     &[
         FieldInfo::new(["instruction_name", "instructionName"], (2, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape_index", "shapeIndex"], (3, 1, 2), Shape::Packed, Kind::Int64),
@@ -8896,15 +8896,15 @@ pub static xla__LogicalBufferProto__Location: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__MemoryUsageReportProto: MessageInfo = MessageInfo::new(
-    "xla.MemoryUsageReportProto", (742, 35), Cell::of::<crate::xla::MemoryUsageReportProto>,
+pub static xla__MemoryUsageReportProto: MessageInfo = MessageInfo::new::<crate::xla::MemoryUsageReportProto>(
+    "xla.MemoryUsageReportProto", (742, 35),
     &[
         FieldInfo::new(["memory_space_allocation_entries", "memorySpaceAllocationEntries"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__MemoryUsageReportProto__AllocationEntryInMemorySpace)),
     ],
     &[],
 );
-pub static xla__MemoryUsageReportProto__AllocationEntry: MessageInfo = MessageInfo::new(
-    "xla.MemoryUsageReportProto.AllocationEntry", (743, 35), Cell::of::<crate::xla::memory_usage_report_proto::AllocationEntry>,
+pub static xla__MemoryUsageReportProto__AllocationEntry: MessageInfo = MessageInfo::new::<crate::xla::memory_usage_report_proto::AllocationEntry>(
+    "xla.MemoryUsageReportProto.AllocationEntry", (743, 35),
     &[
         FieldInfo::new(["index", "index"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -8915,8 +8915,8 @@ pub static xla__MemoryUsageReportProto__AllocationEntry: MessageInfo = MessageIn
     ],
     &[],
 );
-pub static xla__MemoryUsageReportProto__AllocationEntryInMemorySpace: MessageInfo = MessageInfo::new(
-    "xla.MemoryUsageReportProto.AllocationEntryInMemorySpace", (744, 35), Cell::of::<crate::xla::memory_usage_report_proto::AllocationEntryInMemorySpace>,
+pub static xla__MemoryUsageReportProto__AllocationEntryInMemorySpace: MessageInfo = MessageInfo::new::<crate::xla::memory_usage_report_proto::AllocationEntryInMemorySpace>(
+    "xla.MemoryUsageReportProto.AllocationEntryInMemorySpace", (744, 35),
     &[
         FieldInfo::new(["total_bytes", "totalBytes"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["memory_space_color", "memorySpaceColor"], (2, 1, 1), Shape::Optional, Kind::Int32).in_oneof(0),
@@ -8924,16 +8924,16 @@ pub static xla__MemoryUsageReportProto__AllocationEntryInMemorySpace: MessageInf
     ],
     &[OneofInfo { name: "_memory_space_color", slots: &[1] },],
 );
-pub static xla__MeshAxesReplicaGroupListProto: MessageInfo = MessageInfo::new(
-    "xla.MeshAxesReplicaGroupListProto", (745, 34), Cell::of::<crate::xla::MeshAxesReplicaGroupListProto>,
+pub static xla__MeshAxesReplicaGroupListProto: MessageInfo = MessageInfo::new::<crate::xla::MeshAxesReplicaGroupListProto>(
+    "xla.MeshAxesReplicaGroupListProto", (745, 34),
     &[
         FieldInfo::new(["mesh", "mesh"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__MeshProto)),
         FieldInfo::new(["axes", "axes"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__AxisRefProto)),
     ],
     &[],
 );
-pub static xla__MeshProto: MessageInfo = MessageInfo::new(
-    "xla.MeshProto", (746, 34), Cell::of::<crate::xla::MeshProto>,
+pub static xla__MeshProto: MessageInfo = MessageInfo::new::<crate::xla::MeshProto>(
+    "xla.MeshProto", (746, 34),
     &[
         FieldInfo::new(["axes", "axes"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__MeshProto__MeshAxis)),
         FieldInfo::new(["device_ids", "deviceIds"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -8941,24 +8941,24 @@ pub static xla__MeshProto: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_iota_transform", slots: &[2] },],
 );
-pub static xla__MeshProto__IotaTransform: MessageInfo = MessageInfo::new(
-    "xla.MeshProto.IotaTransform", (747, 34), Cell::of::<crate::xla::mesh_proto::IotaTransform>,
+pub static xla__MeshProto__IotaTransform: MessageInfo = MessageInfo::new::<crate::xla::mesh_proto::IotaTransform>(
+    "xla.MeshProto.IotaTransform", (747, 34),
     &[
         FieldInfo::new(["reshape_dims", "reshapeDims"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["transpose_perm", "transposePerm"], (2, 1, 1), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__MeshProto__MeshAxis: MessageInfo = MessageInfo::new(
-    "xla.MeshProto.MeshAxis", (748, 34), Cell::of::<crate::xla::mesh_proto::MeshAxis>,
+pub static xla__MeshProto__MeshAxis: MessageInfo = MessageInfo::new::<crate::xla::mesh_proto::MeshAxis>(
+    "xla.MeshProto.MeshAxis", (748, 34),
     &[
         FieldInfo::new(["name", "name"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["size", "size"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__NamedShardingProto: MessageInfo = MessageInfo::new(
-    "xla.NamedShardingProto", (749, 34), Cell::of::<crate::xla::NamedShardingProto>,
+pub static xla__NamedShardingProto: MessageInfo = MessageInfo::new::<crate::xla::NamedShardingProto>(
+    "xla.NamedShardingProto", (749, 34),
     &[
         FieldInfo::new(["mesh", "mesh"], (2, 0, 0), Shape::Optional, Kind::Message(&xla__MeshProto)),
         FieldInfo::new(["dim_shardings", "dimShardings"], (3, 1, 1), Shape::Repeated, Kind::Message(&xla__NamedShardingProto__DimensionSharding)),
@@ -8970,16 +8970,16 @@ pub static xla__NamedShardingProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__NamedShardingProto__DimensionSharding: MessageInfo = MessageInfo::new(
-    "xla.NamedShardingProto.DimensionSharding", (750, 34), Cell::of::<crate::xla::named_sharding_proto::DimensionSharding>,
+pub static xla__NamedShardingProto__DimensionSharding: MessageInfo = MessageInfo::new::<crate::xla::named_sharding_proto::DimensionSharding>(
+    "xla.NamedShardingProto.DimensionSharding", (750, 34),
     &[
         FieldInfo::new(["axes", "axes"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__AxisRefProto)),
         FieldInfo::new(["is_closed", "isClosed"], (2, 1, 1), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static xla__OpMetadata: MessageInfo = MessageInfo::new(
-    "xla.OpMetadata", (751, 34), Cell::of::<crate::xla::OpMetadata>,
+pub static xla__OpMetadata: MessageInfo = MessageInfo::new::<crate::xla::OpMetadata>(
+    "xla.OpMetadata", (751, 34),
     &[
         FieldInfo::new(["op_type", "opType"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["op_name", "opName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -8999,8 +8999,8 @@ pub static xla__OpMetadata: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__OpMetadata__ProfileInfo: MessageInfo = MessageInfo::new(
-    "xla.OpMetadata.ProfileInfo", (752, 34), Cell::of::<crate::xla::op_metadata::ProfileInfo>,
+pub static xla__OpMetadata__ProfileInfo: MessageInfo = MessageInfo::new::<crate::xla::op_metadata::ProfileInfo>(
+    "xla.OpMetadata.ProfileInfo", (752, 34),
     &[
         FieldInfo::new(["profile_type", "profileType"], (1, 0, 0), Shape::Packed, Kind::Enum(&xla__ProfileType)),
         FieldInfo::new(["relative_speedup", "relativeSpeedup"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -9010,8 +9010,8 @@ pub static xla__OpMetadata__ProfileInfo: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__OpSharding: MessageInfo = MessageInfo::new(
-    "xla.OpSharding", (753, 34), Cell::of::<crate::xla::OpSharding>,
+pub static xla__OpSharding: MessageInfo = MessageInfo::new::<crate::xla::OpSharding>(
+    "xla.OpSharding", (753, 34),
     &[
         FieldInfo::new(["type", "type"], (1, 0, 0), Shape::Plain, Kind::Enum(&xla__OpSharding__Type)),
         FieldInfo::new(["tile_shape", "tileShape"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__ShapeProto)),
@@ -9030,24 +9030,24 @@ pub static xla__OpSharding: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_named_sharding", slots: &[13] },],
 );
-pub static xla__OriginalArrayProto: MessageInfo = MessageInfo::new(
-    "xla.OriginalArrayProto", (754, 34), Cell::of::<crate::xla::OriginalArrayProto>,
+pub static xla__OriginalArrayProto: MessageInfo = MessageInfo::new::<crate::xla::OriginalArrayProto>(
+    "xla.OriginalArrayProto", (754, 34),
     &[
         FieldInfo::new(["instruction_name", "instructionName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["shape_index", "shapeIndex"], (2, 1, 1), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__OriginalValueElementProto: MessageInfo = MessageInfo::new(
-    "xla.OriginalValueElementProto", (755, 34), Cell::of::<crate::xla::OriginalValueElementProto>,
+pub static xla__OriginalValueElementProto: MessageInfo = MessageInfo::new::<crate::xla::OriginalValueElementProto>(
+    "xla.OriginalValueElementProto", (755, 34),
     &[
         FieldInfo::new(["shape_index", "shapeIndex"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["original_array", "originalArray"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__OriginalArrayProto)),
     ],
     &[],
 );
-pub static xla__OriginalValueProto: MessageInfo = MessageInfo::new(
-    "xla.OriginalValueProto", (756, 34), Cell::of::<crate::xla::OriginalValueProto>,
+pub static xla__OriginalValueProto: MessageInfo = MessageInfo::new::<crate::xla::OriginalValueProto>(
+    "xla.OriginalValueProto", (756, 34),
     &[
         FieldInfo::new(["elements", "elements"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__OriginalValueElementProto)),
         FieldInfo::new(["is_synthetic_call", "isSyntheticCall"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -9055,15 +9055,15 @@ pub static xla__OriginalValueProto: MessageInfo = MessageInfo::new(
     ],
     &[OneofInfo { name: "_call_hierarchy", slots: &[2] },],
 );
-pub static xla__OriginalValueRecoveryTableProto: MessageInfo = MessageInfo::new(
-    "xla.OriginalValueRecoveryTableProto", (757, 35), Cell::of::<crate::xla::OriginalValueRecoveryTableProto>,
+pub static xla__OriginalValueRecoveryTableProto: MessageInfo = MessageInfo::new::<crate::xla::OriginalValueRecoveryTableProto>(
+    "xla.OriginalValueRecoveryTableProto", (757, 35),
     &[
         FieldInfo::new(["entries", "entries"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__OriginalValueRecoveryTableProto__Entry)),
     ],
     &[],
 );
-pub static xla__OriginalValueRecoveryTableProto__Entry: MessageInfo = MessageInfo::new(
-    "xla.OriginalValueRecoveryTableProto.Entry", (758, 35), Cell::of::<crate::xla::original_value_recovery_table_proto::Entry>,
+pub static xla__OriginalValueRecoveryTableProto__Entry: MessageInfo = MessageInfo::new::<crate::xla::original_value_recovery_table_proto::Entry>(
+    "xla.OriginalValueRecoveryTableProto.Entry", (758, 35),
     &[
         FieldInfo::new(["old_original_array", "oldOriginalArray"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__OriginalArrayProto)),
         FieldInfo::new(["new_original_array", "newOriginalArray"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__OriginalArrayProto)),
@@ -9071,8 +9071,8 @@ pub static xla__OriginalValueRecoveryTableProto__Entry: MessageInfo = MessageInf
     ],
     &[],
 );
-pub static xla__OutputOperandAliasing: MessageInfo = MessageInfo::new(
-    "xla.OutputOperandAliasing", (759, 34), Cell::of::<crate::xla::OutputOperandAliasing>,
+pub static xla__OutputOperandAliasing: MessageInfo = MessageInfo::new::<crate::xla::OutputOperandAliasing>(
+    "xla.OutputOperandAliasing", (759, 34),
     &[
         FieldInfo::new(["output_shape_index", "outputShapeIndex"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["operand_index", "operandIndex"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -9080,15 +9080,15 @@ pub static xla__OutputOperandAliasing: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__PaddingConfig: MessageInfo = MessageInfo::new(
-    "xla.PaddingConfig", (760, 34), Cell::of::<crate::xla::PaddingConfig>,
+pub static xla__PaddingConfig: MessageInfo = MessageInfo::new::<crate::xla::PaddingConfig>(
+    "xla.PaddingConfig", (760, 34),
     &[
         FieldInfo::new(["dimensions", "dimensions"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__PaddingConfig__PaddingConfigDimension)),
     ],
     &[],
 );
-pub static xla__PaddingConfig__PaddingConfigDimension: MessageInfo = MessageInfo::new(
-    "xla.PaddingConfig.PaddingConfigDimension", (761, 34), Cell::of::<crate::xla::padding_config::PaddingConfigDimension>,
+pub static xla__PaddingConfig__PaddingConfigDimension: MessageInfo = MessageInfo::new::<crate::xla::padding_config::PaddingConfigDimension>(
+    "xla.PaddingConfig.PaddingConfigDimension", (761, 34),
     &[
         FieldInfo::new(["edge_padding_low", "edgePaddingLow"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["edge_padding_high", "edgePaddingHigh"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -9096,15 +9096,15 @@ pub static xla__PaddingConfig__PaddingConfigDimension: MessageInfo = MessageInfo
     ],
     &[],
 );
-pub static xla__ParameterReplication: MessageInfo = MessageInfo::new(
-    "xla.ParameterReplication", (762, 34), Cell::of::<crate::xla::ParameterReplication>,
+pub static xla__ParameterReplication: MessageInfo = MessageInfo::new::<crate::xla::ParameterReplication>(
+    "xla.ParameterReplication", (762, 34),
     &[
         FieldInfo::new(["replicated_at_leaf_buffers", "replicatedAtLeafBuffers"], (1, 0, 0), Shape::Packed, Kind::Bool),
     ],
     &[],
 );
-pub static xla__PassMetrics: MessageInfo = MessageInfo::new(
-    "xla.PassMetrics", (763, 33), Cell::of::<crate::xla::PassMetrics>,
+pub static xla__PassMetrics: MessageInfo = MessageInfo::new::<crate::xla::PassMetrics>(
+    "xla.PassMetrics", (763, 33),
     &[
         FieldInfo::new(["module_id", "moduleId"], (1, 0, 0), Shape::Plain, Kind::Uint64),
         FieldInfo::new(["pass_name", "passName"], (2, 1, 1), Shape::Plain, Kind::String),
@@ -9114,24 +9114,24 @@ pub static xla__PassMetrics: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__Payload: MessageInfo = MessageInfo::new(
-    "xla.Payload", (764, 34), Cell::of::<crate::xla::Payload>,
+pub static xla__Payload: MessageInfo = MessageInfo::new::<crate::xla::Payload>(
+    "xla.Payload", (764, 34),
     &[
         FieldInfo::new(["value", "value"], (1, 0, 0), Shape::Optional, Kind::Bytes).in_oneof(0),
         FieldInfo::new(["id", "id"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
     ],
     &[OneofInfo { name: "payload_source", slots: &[0, 1] },],
 );
-pub static xla__PrecisionConfig: MessageInfo = MessageInfo::new(
-    "xla.PrecisionConfig", (765, 34), Cell::of::<crate::xla::PrecisionConfig>,
+pub static xla__PrecisionConfig: MessageInfo = MessageInfo::new::<crate::xla::PrecisionConfig>(
+    "xla.PrecisionConfig", (765, 34),
     &[
         FieldInfo::new(["operand_precision", "operandPrecision"], (1, 0, 0), Shape::Packed, Kind::Enum(&xla__PrecisionConfig__Precision)),
         FieldInfo::new(["algorithm", "algorithm"], (2, 1, 1), Shape::Plain, Kind::Enum(&xla__PrecisionConfig__Algorithm)),
     ],
     &[],
 );
-pub static xla__ProgramShapeProto: MessageInfo = MessageInfo::new(
-    "xla.ProgramShapeProto", (766, 34), Cell::of::<crate::xla::ProgramShapeProto>,
+pub static xla__ProgramShapeProto: MessageInfo = MessageInfo::new::<crate::xla::ProgramShapeProto>(
+    "xla.ProgramShapeProto", (766, 34),
     &[
         FieldInfo::new(["parameters", "parameters"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__ShapeProto)),
         FieldInfo::new(["result", "result"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__ShapeProto)),
@@ -9139,8 +9139,8 @@ pub static xla__ProgramShapeProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__RaggedDotDimensionNumbers: MessageInfo = MessageInfo::new(
-    "xla.RaggedDotDimensionNumbers", (767, 34), Cell::of::<crate::xla::RaggedDotDimensionNumbers>,
+pub static xla__RaggedDotDimensionNumbers: MessageInfo = MessageInfo::new::<crate::xla::RaggedDotDimensionNumbers>(
+    "xla.RaggedDotDimensionNumbers", (767, 34),
     &[
         FieldInfo::new(["dot_dimension_numbers", "dotDimensionNumbers"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__DotDimensionNumbers)),
         FieldInfo::new(["lhs_ragged_dimensions", "lhsRaggedDimensions"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -9148,23 +9148,23 @@ pub static xla__RaggedDotDimensionNumbers: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__ReplicaGroup: MessageInfo = MessageInfo::new(
-    "xla.ReplicaGroup", (768, 34), Cell::of::<crate::xla::ReplicaGroup>,
+pub static xla__ReplicaGroup: MessageInfo = MessageInfo::new::<crate::xla::ReplicaGroup>(
+    "xla.ReplicaGroup", (768, 34),
     &[
         FieldInfo::new(["replica_ids", "replicaIds"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__ResultAccuracy: MessageInfo = MessageInfo::new(
-    "xla.ResultAccuracy", (769, 34), Cell::of::<crate::xla::ResultAccuracy>,
+pub static xla__ResultAccuracy: MessageInfo = MessageInfo::new::<crate::xla::ResultAccuracy>(
+    "xla.ResultAccuracy", (769, 34),
     &[
         FieldInfo::new(["mode", "mode"], (1, 0, 0), Shape::Optional, Kind::Enum(&xla__ResultAccuracy__Mode)).in_oneof(0),
         FieldInfo::new(["tolerance", "tolerance"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__ResultAccuracy__Tolerance)).in_oneof(0),
     ],
     &[OneofInfo { name: "specs", slots: &[0, 1] },],
 );
-pub static xla__ResultAccuracy__Tolerance: MessageInfo = MessageInfo::new(
-    "xla.ResultAccuracy.Tolerance", (770, 34), Cell::of::<crate::xla::result_accuracy::Tolerance>,
+pub static xla__ResultAccuracy__Tolerance: MessageInfo = MessageInfo::new::<crate::xla::result_accuracy::Tolerance>(
+    "xla.ResultAccuracy.Tolerance", (770, 34),
     &[
         FieldInfo::new(["atol", "atol"], (1, 0, 0), Shape::Plain, Kind::Double),
         FieldInfo::new(["rtol", "rtol"], (2, 1, 1), Shape::Plain, Kind::Double),
@@ -9172,8 +9172,8 @@ pub static xla__ResultAccuracy__Tolerance: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__ScatterDimensionNumbers: MessageInfo = MessageInfo::new(
-    "xla.ScatterDimensionNumbers", (771, 34), Cell::of::<crate::xla::ScatterDimensionNumbers>,
+pub static xla__ScatterDimensionNumbers: MessageInfo = MessageInfo::new::<crate::xla::ScatterDimensionNumbers>(
+    "xla.ScatterDimensionNumbers", (771, 34),
     &[
         FieldInfo::new(["update_window_dims", "updateWindowDims"], (1, 0, 0), Shape::Packed, Kind::Int64),
         FieldInfo::new(["inserted_window_dims", "insertedWindowDims"], (2, 1, 1), Shape::Packed, Kind::Int64),
@@ -9184,8 +9184,8 @@ pub static xla__ScatterDimensionNumbers: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__ShapeProto: MessageInfo = MessageInfo::new(
-    "xla.ShapeProto", (772, 34), Cell::of::<crate::xla::ShapeProto>,
+pub static xla__ShapeProto: MessageInfo = MessageInfo::new::<crate::xla::ShapeProto>(
+    "xla.ShapeProto", (772, 34),
     &[
         FieldInfo::new(["element_type", "elementType"], (2, 0, 0), Shape::Plain, Kind::Enum(&xla__PrimitiveType)),
         FieldInfo::new(["dimensions", "dimensions"], (3, 1, 1), Shape::Packed, Kind::Int64),
@@ -9195,31 +9195,31 @@ pub static xla__ShapeProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__SortOptions: MessageInfo = MessageInfo::new(
-    "xla.SortOptions", (773, 34), Cell::of::<crate::xla::SortOptions>,
+pub static xla__SortOptions: MessageInfo = MessageInfo::new::<crate::xla::SortOptions>(
+    "xla.SortOptions", (773, 34),
     &[
         FieldInfo::new(["descending", "descending"], (1, 0, 0), Shape::Plain, Kind::Bool),
     ],
     &[],
 );
-pub static xla__SourceTarget: MessageInfo = MessageInfo::new(
-    "xla.SourceTarget", (774, 34), Cell::of::<crate::xla::SourceTarget>,
+pub static xla__SourceTarget: MessageInfo = MessageInfo::new::<crate::xla::SourceTarget>(
+    "xla.SourceTarget", (774, 34),
     &[
         FieldInfo::new(["source", "source"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["target", "target"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__SparsityConfig: MessageInfo = MessageInfo::new(
-    "xla.SparsityConfig", (775, 34), Cell::of::<crate::xla::SparsityConfig>,
+pub static xla__SparsityConfig: MessageInfo = MessageInfo::new::<crate::xla::SparsityConfig>(
+    "xla.SparsityConfig", (775, 34),
     &[
         FieldInfo::new(["lhs", "lhs"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__SparsityConfig__TensorSparsityConfig)),
         FieldInfo::new(["rhs", "rhs"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__SparsityConfig__TensorSparsityConfig)),
     ],
     &[],
 );
-pub static xla__SparsityConfig__TensorSparsityConfig: MessageInfo = MessageInfo::new(
-    "xla.SparsityConfig.TensorSparsityConfig", (776, 34), Cell::of::<crate::xla::sparsity_config::TensorSparsityConfig>,
+pub static xla__SparsityConfig__TensorSparsityConfig: MessageInfo = MessageInfo::new::<crate::xla::sparsity_config::TensorSparsityConfig>(
+    "xla.SparsityConfig.TensorSparsityConfig", (776, 34),
     &[
         FieldInfo::new(["num_non_zero", "numNonZero"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["block_size", "blockSize"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -9229,16 +9229,16 @@ pub static xla__SparsityConfig__TensorSparsityConfig: MessageInfo = MessageInfo:
     ],
     &[],
 );
-pub static xla__SplitConfigProto: MessageInfo = MessageInfo::new(
-    "xla.SplitConfigProto", (777, 34), Cell::of::<crate::xla::SplitConfigProto>,
+pub static xla__SplitConfigProto: MessageInfo = MessageInfo::new::<crate::xla::SplitConfigProto>(
+    "xla.SplitConfigProto", (777, 34),
     &[
         FieldInfo::new(["dimension", "dimension"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["split_indices", "splitIndices"], (2, 1, 1), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__StackFrameIndexProto: MessageInfo = MessageInfo::new(
-    "xla.StackFrameIndexProto", (778, 35), Cell::of::<crate::xla::StackFrameIndexProto>,
+pub static xla__StackFrameIndexProto: MessageInfo = MessageInfo::new::<crate::xla::StackFrameIndexProto>(
+    "xla.StackFrameIndexProto", (778, 35),
     &[
         FieldInfo::new(["file_names", "fileNames"], (1, 0, 0), Shape::Repeated, Kind::String),
         FieldInfo::new(["function_names", "functionNames"], (2, 1, 1), Shape::Repeated, Kind::String),
@@ -9247,8 +9247,8 @@ pub static xla__StackFrameIndexProto: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__StackFrameIndexProto__FileLocation: MessageInfo = MessageInfo::new(
-    "xla.StackFrameIndexProto.FileLocation", (779, 35), Cell::of::<crate::xla::stack_frame_index_proto::FileLocation>,
+pub static xla__StackFrameIndexProto__FileLocation: MessageInfo = MessageInfo::new::<crate::xla::stack_frame_index_proto::FileLocation>(
+    "xla.StackFrameIndexProto.FileLocation", (779, 35),
     &[
         FieldInfo::new(["file_name_id", "fileNameId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["function_name_id", "functionNameId"], (2, 1, 1), Shape::Plain, Kind::Int32),
@@ -9259,47 +9259,47 @@ pub static xla__StackFrameIndexProto__FileLocation: MessageInfo = MessageInfo::n
     ],
     &[],
 );
-pub static xla__StackFrameIndexProto__StackFrame: MessageInfo = MessageInfo::new(
-    "xla.StackFrameIndexProto.StackFrame", (780, 35), Cell::of::<crate::xla::stack_frame_index_proto::StackFrame>,
+pub static xla__StackFrameIndexProto__StackFrame: MessageInfo = MessageInfo::new::<crate::xla::stack_frame_index_proto::StackFrame>(
+    "xla.StackFrameIndexProto.StackFrame", (780, 35),
     &[
         FieldInfo::new(["file_location_id", "fileLocationId"], (1, 0, 0), Shape::Plain, Kind::Int32),
         FieldInfo::new(["parent_frame_id", "parentFrameId"], (2, 1, 1), Shape::Plain, Kind::Int32),
     ],
     &[],
 );
-pub static xla__Statistic: MessageInfo = MessageInfo::new(
-    "xla.Statistic", (781, 34), Cell::of::<crate::xla::Statistic>,
+pub static xla__Statistic: MessageInfo = MessageInfo::new::<crate::xla::Statistic>(
+    "xla.Statistic", (781, 34),
     &[
         FieldInfo::new(["stat_name", "statName"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["stat_val", "statVal"], (2, 1, 1), Shape::Plain, Kind::Double),
     ],
     &[],
 );
-pub static xla__StatisticsViz: MessageInfo = MessageInfo::new(
-    "xla.StatisticsViz", (782, 34), Cell::of::<crate::xla::StatisticsViz>,
+pub static xla__StatisticsViz: MessageInfo = MessageInfo::new::<crate::xla::StatisticsViz>(
+    "xla.StatisticsViz", (782, 34),
     &[
         FieldInfo::new(["stat_index_to_visualize", "statIndexToVisualize"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["statistics", "statistics"], (2, 1, 1), Shape::Repeated, Kind::Message(&xla__Statistic)),
     ],
     &[],
 );
-pub static xla__TagMetric: MessageInfo = MessageInfo::new(
-    "xla.TagMetric", (783, 33), Cell::of::<crate::xla::TagMetric>,
+pub static xla__TagMetric: MessageInfo = MessageInfo::new::<crate::xla::TagMetric>(
+    "xla.TagMetric", (783, 33),
     &[
         FieldInfo::new(["key", "key"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["value", "value"], (2, 1, 1), Shape::Plain, Kind::String),
     ],
     &[],
 );
-pub static xla__TileProto: MessageInfo = MessageInfo::new(
-    "xla.TileProto", (784, 34), Cell::of::<crate::xla::TileProto>,
+pub static xla__TileProto: MessageInfo = MessageInfo::new::<crate::xla::TileProto>(
+    "xla.TileProto", (784, 34),
     &[
         FieldInfo::new(["dimensions", "dimensions"], (1, 0, 0), Shape::Packed, Kind::Int64),
     ],
     &[],
 );
-pub static xla__TriangularSolveOptions: MessageInfo = MessageInfo::new(
-    "xla.TriangularSolveOptions", (785, 34), Cell::of::<crate::xla::TriangularSolveOptions>,
+pub static xla__TriangularSolveOptions: MessageInfo = MessageInfo::new::<crate::xla::TriangularSolveOptions>(
+    "xla.TriangularSolveOptions", (785, 34),
     &[
         FieldInfo::new(["left_side", "leftSide"], (1, 0, 0), Shape::Plain, Kind::Bool),
         FieldInfo::new(["lower", "lower"], (2, 1, 1), Shape::Plain, Kind::Bool),
@@ -9308,8 +9308,8 @@ pub static xla__TriangularSolveOptions: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__WhileLoopBackendConfig: MessageInfo = MessageInfo::new(
-    "xla.WhileLoopBackendConfig", (786, 34), Cell::of::<crate::xla::WhileLoopBackendConfig>,
+pub static xla__WhileLoopBackendConfig: MessageInfo = MessageInfo::new::<crate::xla::WhileLoopBackendConfig>(
+    "xla.WhileLoopBackendConfig", (786, 34),
     &[
         FieldInfo::new(["known_trip_count", "knownTripCount"], (1, 0, 0), Shape::Optional, Kind::Message(&xla__WhileLoopBackendConfig__KnownTripCount)),
         FieldInfo::new(["known_init_step", "knownInitStep"], (2, 1, 1), Shape::Optional, Kind::Message(&xla__WhileLoopBackendConfig__KnownInitStep)),
@@ -9318,8 +9318,8 @@ pub static xla__WhileLoopBackendConfig: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__WhileLoopBackendConfig__DynamicVariable: MessageInfo = MessageInfo::new(
-    "xla.WhileLoopBackendConfig.DynamicVariable", (787, 34), Cell::of::<crate::xla::while_loop_backend_config::DynamicVariable>,
+pub static xla__WhileLoopBackendConfig__DynamicVariable: MessageInfo = MessageInfo::new::<crate::xla::while_loop_backend_config::DynamicVariable>(
+    "xla.WhileLoopBackendConfig.DynamicVariable", (787, 34),
     &[
         FieldInfo::new(["tuple_index", "tupleIndex"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["init", "init"], (2, 1, 1), Shape::Optional, Kind::Int64).in_oneof(0),
@@ -9327,37 +9327,37 @@ pub static xla__WhileLoopBackendConfig__DynamicVariable: MessageInfo = MessageIn
     ],
     &[OneofInfo { name: "_init", slots: &[1] },OneofInfo { name: "_step", slots: &[2] },],
 );
-pub static xla__WhileLoopBackendConfig__KnownInductionVariable: MessageInfo = MessageInfo::new(
-    "xla.WhileLoopBackendConfig.KnownInductionVariable", (788, 34), Cell::of::<crate::xla::while_loop_backend_config::KnownInductionVariable>,
+pub static xla__WhileLoopBackendConfig__KnownInductionVariable: MessageInfo = MessageInfo::new::<crate::xla::while_loop_backend_config::KnownInductionVariable>(
+    "xla.WhileLoopBackendConfig.KnownInductionVariable", (788, 34),
     &[
         FieldInfo::new(["tuple_index", "tupleIndex"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__WhileLoopBackendConfig__KnownInitStep: MessageInfo = MessageInfo::new(
-    "xla.WhileLoopBackendConfig.KnownInitStep", (789, 34), Cell::of::<crate::xla::while_loop_backend_config::KnownInitStep>,
+pub static xla__WhileLoopBackendConfig__KnownInitStep: MessageInfo = MessageInfo::new::<crate::xla::while_loop_backend_config::KnownInitStep>(
+    "xla.WhileLoopBackendConfig.KnownInitStep", (789, 34),
     &[
         FieldInfo::new(["init", "init"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["step", "step"], (2, 1, 1), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__WhileLoopBackendConfig__KnownTripCount: MessageInfo = MessageInfo::new(
-    "xla.WhileLoopBackendConfig.KnownTripCount", (790, 34), Cell::of::<crate::xla::while_loop_backend_config::KnownTripCount>,
+pub static xla__WhileLoopBackendConfig__KnownTripCount: MessageInfo = MessageInfo::new::<crate::xla::while_loop_backend_config::KnownTripCount>(
+    "xla.WhileLoopBackendConfig.KnownTripCount", (790, 34),
     &[
         FieldInfo::new(["n", "n"], (1, 0, 0), Shape::Plain, Kind::Int64),
     ],
     &[],
 );
-pub static xla__Window: MessageInfo = MessageInfo::new(
-    "xla.Window", (791, 34), Cell::of::<crate::xla::Window>,
+pub static xla__Window: MessageInfo = MessageInfo::new::<crate::xla::Window>(
+    "xla.Window", (791, 34),
     &[
         FieldInfo::new(["dimensions", "dimensions"], (1, 0, 0), Shape::Repeated, Kind::Message(&xla__WindowDimension)),
     ],
     &[],
 );
-pub static xla__WindowDimension: MessageInfo = MessageInfo::new(
-    "xla.WindowDimension", (792, 34), Cell::of::<crate::xla::WindowDimension>,
+pub static xla__WindowDimension: MessageInfo = MessageInfo::new::<crate::xla::WindowDimension>(
+    "xla.WindowDimension", (792, 34),
     &[
         FieldInfo::new(["size", "size"], (1, 0, 0), Shape::Plain, Kind::Int64),
         FieldInfo::new(["stride", "stride"], (2, 1, 1), Shape::Plain, Kind::Int64),
@@ -9369,8 +9369,8 @@ pub static xla__WindowDimension: MessageInfo = MessageInfo::new(
     ],
     &[],
 );
-pub static xla__X64ConfigProto: MessageInfo = MessageInfo::new(
-    "xla.X64ConfigProto", (793, 35), Cell::of::<crate::xla::X64ConfigProto>,
+pub static xla__X64ConfigProto: MessageInfo = MessageInfo::new::<crate::xla::X64ConfigProto>(
+    "xla.X64ConfigProto", (793, 35),
     &[
         FieldInfo::new(["xprecision_64bit_fragment", "xprecision64bitFragment"], (1, 0, 0), Shape::Plain, Kind::String),
         FieldInfo::new(["original_log_instruction_name", "originalLogInstructionName"], (2, 1, 1), Shape::Plain, Kind::String),

@@ -194,7 +194,7 @@ impl Message {
 
     fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
         let mut printer = text::Printer::like_upb();
-        printer.message(&self.cell).or_raise()?;
+        printer.document(&*self.cell.borrow()).or_raise()?;
         PyString::from_bytes(py, &printer.finish())
     }
 
