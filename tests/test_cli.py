@@ -16,7 +16,7 @@ from google.protobuf import json_format as reference_json
 from google.protobuf import text_format as reference_text
 from reference import ROOT, reference_class
 from test_events import log, scalar
-from tfproto_rs import MetaGraphDef, load, save, tfrecord
+from tfproto_rs import MetaGraphDef, SavedModel, load, save, tfrecord
 from tfrecord_format import flipped, framed
 
 from records import LFS_POINTER, example, sequence_example
@@ -172,6 +172,58 @@ def test_verify_says_where_damage_is_and_convert_leaves_no_half_file(tfproto, re
     assert os.listdir(tmp_path) == ["part-0"]
 
 
+def test_verify_finds_every_kind_of_file_in_a_folder(tfproto, tmp_path):
+    log(tmp_path / "run", "1", scalar(1, 1))
+    for folder in ("old", "export/1"):
+        (tmp_path / folder).mkdir(parents=True)
+    save(SavedModel(meta_graphs=[{"saver_def": {"version": "V2"}}]), tmp_path / "export/1/saved_model.pb")
+    write_bundle(tmp_path / "old/model", {"w": (bytes(4), {"dtype": "DT_FLOAT"})})
+    next(tmp_path.glob("old/*.data-*")).write_bytes(b"four")
+    (tmp_path / "eval.tfrecord").write_bytes(framed(*RECORDS)[:-1])
+    (tmp_path / "notes.md").write_text("notes")
+    (tmp_path / "projector_config.pbtxt").write_text("embeddings {}")
+    status, out, _ = tfproto("verify", tmp_path, "--json")
+    found = json.loads(out)
+    assert (
+        status,
+        {os.path.relpath(file["path"], tmp_path) for file in found["files"] if not file["ok"]},
+    ) == (
+        1,
+        {"eval.tfrecord", "old/model", "export/1/variables/variables"},
+    )
+    assert len(found["files"]) == 5
+    assert list(map(os.path.basename, found["not_checked"])) == ["notes.md", "projector_config.pbtxt"]
+
+
+def test_many_files_are_not_taken_for_a_dataset_unless_they_are_one(tfproto, tmp_path):
+    log(tmp_path / "logs", "1", scalar(1, 1))
+    (tmp_path / "models/1").mkdir(parents=True)
+    save(SavedModel(meta_graphs=[{"graph_def": load(GRAPH)}]), tmp_path / "models/1/saved_model.pb")
+    for name in ("models", "models/*/*.pb", "logs/events*"):
+        assert report(tfproto, "verify", tmp_path / name)["ok"]
+        status, _, err = tfproto("inspect", tmp_path / name)
+        assert (status, "name one model" in err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.tsv", "a.arrow", "a.npy", "a.tfrecord.json", "a.jsonl"])
+def test_records_are_not_written_under_another_formats_name(tfproto, records, tmp_path, name):
+    assert (tfproto("convert", records, tmp_path / name)[0], os.listdir(tmp_path)) == (2, ["part-0"])
+
+
+def test_records_from_a_pipe_to_parquet(tmp_path):
+    command = [sys.executable, "-m", "tfproto_rs", "convert", "/dev/stdin", tmp_path / "a.parquet"]
+    subprocess.run(command, input=framed(*RECORDS), check=True)
+    assert pyarrow.parquet.read_table(tmp_path / "a.parquet")["id"].to_pylist() == [0, 1, 2]
+
+
+def test_an_export_beside_its_log_is_no_log_and_a_misspelt_tag_is_an_error(tfproto, tmp_path):
+    log(tmp_path, "1", scalar(1, 1, "loss"))
+    [file] = tmp_path.iterdir()
+    assert [tfproto("convert", tmp_path, f"{file}.csv") for _ in range(2)] == [(0, "", "")] * 2
+    status, _, err = tfproto("convert", tmp_path, tmp_path / "a.csv", "--tags", "loss", "los")
+    assert (status, err.endswith("with the tag los\n")) == (2, True)
+
+
 def test_names_stay_text_in_csv_pictures_and_terminals(tfproto, tmp_path):
     tags = ['=HYPERLINK("x")', "$x_{$", "a,b\x1b[2J"]
     log(tmp_path / "logs/-run", "1", *(scalar(step, -1.5, tag) for tag in tags for step in (1, 2)))
@@ -240,6 +292,8 @@ def test_named_weights_equal_tensorflows(tf, tfproto, tmp_path):
         (["cat", GRAPH, "--type", "Nothing"], "no message type"),
         (["convert", GRAPH, "a.csv"], "converts to binary, text, json"),
         (["convert", GRAPH, "nowhere/a.pb"], "nowhere"),
+        (["convert", GRAPH, "a.pbtxt.gz"], "names no format"),
+        (["convert", GRAPH, "a.pb", "--shards", "2"], "--shards does not apply"),
         (["plot", "."], "no event files"),
         (["cat", GRAPH, "--head", "-1"], "--head"),
     ],
@@ -253,10 +307,11 @@ def test_a_failure_is_one_line(tmp_path, arguments, reason):
     assert reason in done.stderr
 
 
-def test_a_closed_pipe_is_no_failure(records):
+@pytest.mark.parametrize(("command", "status"), [("cat", 0), ("verify", 141)])
+def test_a_closed_pipe_is_no_failure_and_no_good_verdict(records, command, status):
     records.write_bytes(records.read_bytes() * 5000)
     with subprocess.Popen(
-        [sys.executable, "-m", "tfproto_rs", "cat", records], stdout=-1, stderr=-1
+        [sys.executable, "-m", "tfproto_rs", command, records], stdout=-1, stderr=-1
     ) as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (process.stderr.read(), process.wait()) == (b"", status)

@@ -346,3 +346,8 @@ def test_numpy_equals_parse_sequence_example(tf):
 def test_features_that_no_record_could_fit(make):
     with pytest.raises((TypeError, ValueError)):
         make()
+
+
+def test_a_default_beyond_int64_is_refused():
+    with pytest.raises(ValueError, match="too large"):
+        FixedLen([], np.int64, 2**63)

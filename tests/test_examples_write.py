@@ -67,6 +67,22 @@ def test_arrays_and_frames(tmp_path):
     assert written(tmp_path, frame[["c"]].rename_axis("id"))[1] == example(id=[6])
 
 
+def test_nan_inside_a_frames_list_is_a_value_and_in_place_of_one_is_null(tmp_path):
+    frame = pandas.DataFrame({"x": [[1.0, np.nan], np.nan, None]})
+    with pytest.warns(UserWarning, match="float64"):
+        assert written(tmp_path, frame) == [example(x=[1.0, np.nan]), example(), example()]
+
+
+def test_empty_lists_of_no_type_warn(tmp_path):
+    with pytest.warns(UserWarning, match="'x' has empty lists of no type"):
+        assert written(tmp_path, {"x": [[], None]}) == [example()] * 2
+
+
+def test_two_columns_cannot_be_one_feature_list(tmp_path):
+    with pytest.raises(ValueError, match='two columns would have the key "a"'):
+        written(tmp_path, {"a": [[[1]]], "feature_lists.a": [[[2]]]})
+
+
 def test_feature_lists(tmp_path):
     table = pa.table({"id": [1, 2], "steps": [[[1], [], [2**40 + 5, 3]], []], "flat": [[7, 8], None]})
     records = written(tmp_path, table, sequence=["steps", "flat"])
@@ -115,6 +131,8 @@ def test_more_shards_than_rows(tmp_path):
         [[[[1]]]],
         np.array([2**63], np.uint64),
         np.array([1j]),
+        {0: 5},
+        {5},
         pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int64())),
         np.arange(2),
     ],

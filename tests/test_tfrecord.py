@@ -9,7 +9,7 @@ import fsspec
 import pytest
 from corpus import corpus_files
 from reference import reference_class
-from tfproto_rs import DecodeError, Example, NodeDef, tfrecord
+from tfproto_rs import DecodeError, Example, NodeDef, examples, tfrecord
 from tfproto_rs.tfrecord import CorruptError, DataLossError, TruncatedError
 from tfrecord_format import flipped, framed, header
 
@@ -83,6 +83,23 @@ def test_file_objects_empty_files_and_joined_files(pack):
 @pytest.mark.parametrize("length", [0x88B1F, 0x9C78])
 def test_a_plain_file_may_start_with_a_magic_number(length):
     assert list(tfrecord.read(io.BytesIO(framed(bytes(length))))) == [bytes(length)]
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_glob_takes_the_folders_that_it_matches(tmp_path, scheme):
+    for name in ("a", "day=1/b", "day=2/c", "_temporary/d"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(framed(name[-1].encode()))
+    (tmp_path / "_SUCCESS").touch()
+    assert list(tfrecord.read(f"{scheme}{tmp_path}/*")) == [b"a", b"b", b"c"]
+    assert list(tfrecord.read(f"{scheme}{tmp_path}/day=*")) == [b"b", b"c"]
+
+
+def test_a_reader_that_stops_early_leaves_no_file_inside_a_record():
+    file = io.BytesIO(framed(ONE) * 200_001)
+    examples.read_arrow(file)
+    assert next(tfrecord.read(file)) == ONE
+    assert sum(1 for _ in tfrecord.read(file)) == 200_001
 
 
 def test_globs_folders_lists_and_urls(tmp_path):

@@ -3,7 +3,7 @@
 import itertools
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,7 +38,7 @@ def _bounds(lengths: Any) -> Array:
 
 
 class _Converter:
-    """Turns slices of one table into columns, and warns once of each column that loses precision."""
+    """Turns slices of one table into columns, and warns once of each column that loses something."""
 
     def __init__(self, sequence: bool | Collection[str] | None) -> None:
         self._sequence = [sequence] if isinstance(sequence, str) else sequence
@@ -52,11 +52,15 @@ class _Converter:
             if name not in names:
                 raise ValueError(f"sequence names {name!r}, which is not a column")
 
+    def _warn(self, name: str, loss: str) -> None:
+        if name not in self._warned:
+            self._warned.add(name)
+            warnings.warn(f"column {name!r} {loss}", stacklevel=1)
+
     def _numbers(self, name: str, values: Array) -> Array:
         if values.dtype.kind == "f":
-            if values.dtype.itemsize > 4 and name not in self._warned:
-                self._warned.add(name)
-                warnings.warn(f"column {name!r} is float64, and is written as float32", stacklevel=1)
+            if values.dtype.itemsize > 4:
+                self._warn(name, "is float64, and is written as float32")
             with np.errstate(over="ignore"):
                 return values.astype(np.float32)
         if values.dtype.kind == "u" and values.max(initial=0) >= 2**63:
@@ -114,6 +118,8 @@ class _Converter:
         cell_bounds, null_cells = (
             levels.pop() if depth else (np.arange(len(array) + 1), _null_positions(array))
         )
+        if depth and arrow.types.is_null(array.type) and len(null_cells) < len(cell_bounds) - 1:
+            self._warn(name, "has empty lists of no type, which read back as null: give it a type")
         row_bounds, null_rows = levels.pop() if levels else (None, _nowhere())
         column = Column(*self._leaves(name, array), cell_bounds, null_cells, row_bounds, null_rows)
         return self._finish(name, column, depth)
@@ -173,6 +179,11 @@ def _arrow_array(name: str, values: Any) -> Any:
     arrow = require("pyarrow", "arrow")
     if isinstance(values, str | bytes):
         raise TypeError(f"column {name!r} is one string, not a value for each row")
+    if isinstance(values, Mapping | Set):
+        raise TypeError(f"column {name!r} is a {type(values).__name__}, not a list of a value for each row")
+    if hasattr(values, "iloc") and getattr(values, "dtype", None) == np.dtype(object):
+        # To pandas a NaN in place of a row is null, but one inside a list is a value.
+        values = [None if null else value for value, null in zip(values, values.isna(), strict=True)]
     if not hasattr(values, "__arrow_c_stream__") or hasattr(values, "iloc"):
         try:
             values = arrow.array(values)

@@ -28,7 +28,10 @@ def _kind(dtype: Any) -> str:
 def _values(values: object, kind: str) -> Array:
     """A default as an array of its feature's type."""
     if kind != "bytes":
-        return np.asarray(values).astype(np.int64 if kind == "int64" else np.float32, casting="same_kind")
+        numbers = np.asarray(values)
+        if kind == "int64" and numbers.dtype.kind == "u" and numbers.max(initial=0) >= 2**63:
+            raise ValueError(f"the default {numbers.max()} is too large for int64")
+        return numbers.astype(np.int64 if kind == "int64" else np.float32, casting="same_kind")
     strings = np.array(values, object)
     encoded = [string.encode() if isinstance(string, str) else string for string in strings.flat]
     if not all(isinstance(string, bytes) for string in encoded):

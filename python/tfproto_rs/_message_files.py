@@ -37,7 +37,7 @@ _TEXT_SUFFIXES = {".config", ".pbtext", ".pbtxt", ".prototxt", ".textpb", ".text
 # With more of its bytes unknown than this share, a file is not of that type.
 _MOST_UNKNOWN = 0.9
 _MAX_SIZE = 2**31 - 1
-_ASK = "name its type, as in load(path, GraphDef) or with --type"
+ASK_FOR_TYPE = "name its type, as in load(path, GraphDef) or with --type"
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 
@@ -68,7 +68,7 @@ def _only(path: Path, best: list[Message], named: type[Message] | None) -> Messa
     chosen = [message for message in best if type(message) is named] or best
     if len(chosen) > 1:
         names = ", ".join(type(message).__name__ for message in chosen)
-        raise FormatError(f"{path}: this could be any of {names}: {_ASK}")
+        raise FormatError(f"{path}: this could be any of {names}: {ASK_FOR_TYPE}")
     return chosen[0]
 
 
@@ -93,7 +93,9 @@ def _from_binary(
     if not readings or min(sizes) > most * len(data):
         if errors and (len(classes) == 1 or not readings or max(error.offset or 0 for error in errors) > 0):
             raise _named_error(path, max(errors, key=lambda error: error.offset or 0))
-        raise FormatError(f"{path}: this is no {' or '.join(cls.__name__ for cls in classes)}: {_ASK}")
+        raise FormatError(
+            f"{path}: this is no {' or '.join(cls.__name__ for cls in classes)}: {ASK_FOR_TYPE}"
+        )
     return _only(
         path, [message for message, size in zip(readings, sizes, strict=True) if size == min(sizes)], named
     )
@@ -126,7 +128,7 @@ def _from_text(path: Path, data: bytes, classes: list[type[Message]], named: typ
         and all(other[0] == line for other in errors)
         and "no field" in str(furthest)
     ):
-        raise FormatError(f"{path}:{line}:{column}: this is no {' or '.join(_CANDIDATES)}: {_ASK}")
+        raise FormatError(f"{path}:{line}:{column}: this is no {' or '.join(_CANDIDATES)}: {ASK_FOR_TYPE}")
     raise _named_error(path, furthest, cls if len(classes) > 1 else None)
 
 

@@ -1,5 +1,6 @@
 """What the readers take as a source, and their common options."""
 
+import contextlib
 import contextvars
 import errno
 import glob
@@ -8,6 +9,7 @@ import operator
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -43,16 +45,26 @@ class _Rewinding:
     """Lets a seekable file be read again from where it stood, by passes that each keep their place."""
 
     def __init__(self, file: Any) -> None:
-        self._file, self._start, self._lock = file, file.tell(), threading.Lock()
+        self._file, self._start, self._lock = file, file.tell(), threading.RLock()
+        self._stopped_at: int | None = None
 
     def __call__(self) -> Readable:
-        return _Pass(self._read_at, self._start)
+        opened = _Pass(self._read_at, self._start)
+        weakref.finalize(opened, self._put_back).atexit = False
+        return opened
 
     def _read_at(self, position: int, size: int) -> bytes:
         with self._lock:
             self._file.seek(position)
             data: bytes = self._file.read(size)
+            self._stopped_at = position + len(data) if data else None
             return data
+
+    def _put_back(self) -> None:
+        """A pass that stops early has read ahead, and the next reader would start inside a record."""
+        with self._lock, contextlib.suppress(OSError, ValueError):
+            if self._file.tell() == self._stopped_at:
+                self._file.seek(self._start)
 
 
 class _Replaying:
@@ -108,7 +120,7 @@ def _file_object(file: Any) -> File:
     return name, _Rewinding(file)
 
 
-def _is_data(path_in_folder: str) -> bool:
+def is_data(path_in_folder: str) -> bool:
     path = PurePath(path_in_folder)
     return (
         not any(part.startswith((".", "_")) for part in path.parts) and path.suffix.lower() not in _SIDE_FILES
@@ -131,11 +143,25 @@ def walk(folder: str) -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in names)
 
 
+def matching(pattern: str) -> list[str]:
+    """A path that exists is itself, even if it looks like a glob."""
+    if os.path.exists(pattern):
+        return [pattern]
+    return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+
+
+def _is_wanted_folder(folder: str, pattern: str) -> bool:
+    """A wildcard passes over folders such as Spark's `_temporary`."""
+    return not (PurePath(folder).name.startswith((".", "_")) and PurePath(pattern).name.startswith("*"))
+
+
 def _local(pattern: str) -> Iterator[File]:
-    matches = [pattern] if os.path.exists(pattern) else glob.glob(os.path.expanduser(pattern), recursive=True)
-    paths = {match for match in matches if not os.path.isdir(match)}
-    for folder in matches if not paths else []:
-        paths.update(path for path in walk(folder) if _is_data(os.path.relpath(path, folder)))
+    paths = set()
+    for match in matching(pattern):
+        if not os.path.isdir(match):
+            paths.add(match)
+        elif _is_wanted_folder(match, pattern):
+            paths.update(path for path in walk(match) if is_data(os.path.relpath(path, match)))
     for path in sorted(paths):
         yield (path, path) if os.path.isfile(path) else (path, _Replaying(open(path, "rb"), path))  # noqa: SIM115
 
@@ -143,13 +169,17 @@ def _local(pattern: str) -> Iterator[File]:
 def _remote(url: str) -> Iterator[File]:
     system, pattern = require("fsspec", "fsspec").core.url_to_fs(url)
     if system.isfile(pattern):
-        paths = [pattern]
+        matches = {pattern: {"type": "file"}}
     elif glob.has_magic(pattern):
-        paths = [
-            path for path, details in system.glob(pattern, detail=True).items() if details["type"] == "file"
-        ]
+        matches = system.glob(pattern, detail=True)
     else:
-        paths = [path for path in system.find(pattern) if _is_data(path.removeprefix(pattern).lstrip("/"))]
+        matches = {pattern: {"type": "directory"}}
+    paths = set()
+    for match, details in matches.items():
+        if details["type"] != "directory":
+            paths.add(match)
+        elif _is_wanted_folder(match, pattern):
+            paths.update(path for path in system.find(match) if is_data(path.removeprefix(match).lstrip("/")))
     return ((system.unstrip_protocol(path), partial(system.open, path, "rb")) for path in sorted(paths))
 
 

@@ -26,9 +26,13 @@ _Restarts: TypeAlias = Literal["keep", "purge"]
 _Duplicates: TypeAlias = Literal["keep", "last"]
 
 
+# Exports that are named after a log, and SageMaker's markers.
+_NOT_LOGS = (".csv", ".json", ".jsonl", ".parquet", ".png", ".sagemaker-uploaded", ".svg", ".tsv", ".txt")
+
+
 def is_event_file(name: str) -> bool:
-    # Hadoop keeps `.crc` files beside its own, and SageMaker leaves markers.
-    return "tfevents" in name and not name.startswith(".") and not name.endswith(".sagemaker-uploaded")
+    # Hadoop keeps hidden `.crc` files beside its own.
+    return "tfevents" in name and not name.startswith(".") and not name.lower().endswith(_NOT_LOGS)
 
 
 def _age(name: str) -> list[tuple[int, str]]:

@@ -110,7 +110,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has had enough, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        # A verdict that was cut short must not pass for a good one.
+        return 141 if options.command in ("verify", "diff") else 0
     except KeyboardInterrupt:
         return 130
     except (*_EXPECTED, message.Error, text_format.Error, json_format.Error) as error:

@@ -1,13 +1,16 @@
 """`tfproto convert`."""
 
+import contextlib
 import csv
 import io
 import json
 import os
+import re
+import tempfile
 import warnings
 import zipfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,7 @@ from tfproto_rs import RunMetadata, StepStats, checkpoint, events, examples, loa
 from tfproto_rs._extras import require
 from tfproto_rs._files import PendingFile
 from tfproto_rs._message_files import format_by_name
-from tfproto_rs.cli.kinds import Kind, class_named, kinds_of
+from tfproto_rs.cli.kinds import Kind, class_named, is_stream, kinds_of
 from tfproto_rs.cli.output import print_json, with_progress
 from tfproto_rs.streams import ArrowStream
 
@@ -61,20 +64,24 @@ def _write_parquet(stream: ArrowStream, output: str) -> None:
         writer.write_table(arrow.Table.from_batches(batches, stream.schema))
 
 
+def _copy_records(source: str, target: str) -> None:
+    with tfrecord.Writer(target) as writer:
+        for record in tfrecord.read(source):
+            writer.write(record)
+
+
 def _records_to_parquet(options: Namespace) -> None:
     require("pyarrow", "arrow")
-    schema = examples.infer_schema(options.input, scalars=not options.raw, strings=not options.raw)
-    if not schema.names and any(True for _ in tfrecord.read(options.input)):
-        raise ValueError(f"{options.input}: the records have no features, so Parquet would have no rows")
-    _write_parquet(examples.read_arrow(options.input, schema=schema), options.output)
-
-
-def _copy_records(options: Namespace) -> None:
-    if options.shards is not None:
-        raise ValueError("--shards applies when Parquet is converted to records")
-    with tfrecord.Writer(options.output) as writer:
-        for record in tfrecord.read(options.input):
-            writer.write(record)
+    with contextlib.ExitStack() as stack:
+        source = options.input
+        if is_stream(source):
+            # The records are read once for their schema and once for their values.
+            source = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+            _copy_records(options.input, source)
+        schema = examples.infer_schema(source, scalars=not options.raw, strings=not options.raw)
+        if not schema.names and any(True for _ in tfrecord.read(source)):
+            raise ValueError(f"{options.input}: the records have no features, so Parquet would have no rows")
+        _write_parquet(examples.read_arrow(source, schema=schema), options.output)
 
 
 def _parquet_to_records(options: Namespace) -> list[str]:
@@ -91,10 +98,13 @@ def _parquet_to_records(options: Namespace) -> list[str]:
 
 def _log_table(options: Namespace) -> ArrowStream:
     if options.topic == "hparams":
+        _refuse_options(options, "hparams", ["tags", "restarts"])
         return events.hparams(options.input)
     table: ArrowStream = getattr(events, options.topic)(
         options.input, options.tags, restarts=options.restarts
     )
+    if options.tags and (missing := set(options.tags).difference(row[2] for row in table._rows())):
+        raise ValueError(f"{options.input} has no {options.topic} with the tag {', '.join(sorted(missing))}")
     return table
 
 
@@ -146,40 +156,55 @@ def _checkpoint_to_safetensors(options: Namespace) -> None:
         file.write(library.save(dict(_arrays(options, _SAFETENSORS_TYPES.__contains__))))
 
 
-_CONVERSIONS: dict[tuple[Kind, str], Callable[[Namespace], list[str] | None]] = {
-    ("message", "binary"): _message,
-    ("message", "text"): _message,
-    ("message", "json"): _message,
-    ("message", "trace"): _message,
-    ("records", "parquet"): _records_to_parquet,
-    ("records", "tfrecord"): _copy_records,
-    ("parquet", "tfrecord"): _parquet_to_records,
-    ("logs", "csv"): _logs_to_csv,
-    ("logs", "parquet"): lambda options: _write_parquet(_log_table(options), options.output),
-    ("checkpoint", "npz"): _checkpoint_to_npz,
-    ("checkpoint", "safetensors"): _checkpoint_to_safetensors,
+_LOG_OPTIONS = ("topic", "tags", "restarts")
+# What does each conversion, and the options that it heeds.
+_CONVERSIONS: dict[tuple[Kind, str], tuple[Callable[[Namespace], list[str] | None], tuple[str, ...]]] = {
+    **{("message", format): (_message, ("type",)) for format in ("binary", "text", "json", "trace")},
+    ("records", "parquet"): (_records_to_parquet, ("raw",)),
+    ("records", "tfrecord"): (lambda options: _copy_records(options.input, options.output), ()),
+    ("parquet", "tfrecord"): (_parquet_to_records, ("shards",)),
+    ("logs", "csv"): (_logs_to_csv, _LOG_OPTIONS),
+    ("logs", "parquet"): (lambda options: _write_parquet(_log_table(options), options.output), _LOG_OPTIONS),
+    ("checkpoint", "npz"): (_checkpoint_to_npz, ("names",)),
+    ("checkpoint", "safetensors"): (_checkpoint_to_safetensors, ("names",)),
 }
+_UNSET = {"type": None, "raw": False, "shards": None, "names": "key"}
+_UNSET |= {"topic": "scalars", "tags": None, "restarts": "keep"}
+
+_FORMAT_BY_SUFFIX = {f".{name}": name for name in ("parquet", "csv", "npz", "safetensors")}
+_FORMAT_BY_SUFFIX |= {".pq": "parquet", **dict.fromkeys([".pb", ".binpb", ".bin", ".meta"], "binary")}
+_RECORD_NAME = re.compile(
+    r"(\.(tfr|tfrec|tfrecords?|records?)(-\d+(-of-\d+)?)?|^[^.]*)(\.(gz|gzip|zlib|zz|z))?$", re.IGNORECASE
+)
 
 
-def _format_of(output: str, main: Kind) -> str:
-    suffixes = [suffix.lower().lstrip(".") for suffix in Path(output).suffixes]
-    if suffixes and suffixes[-1] in ("parquet", "pq", "csv", "npz", "safetensors"):
-        return suffixes[-1].replace("pq", "parquet")
-    by_name = format_by_name(Path(output))
-    named_as_records = any(suffix.startswith("tfr") for suffix in suffixes)
-    unnamed = (
-        main in ("records", "parquet") and by_name == "binary" and suffixes[-1:] not in (["jsonl"], ["pb"])
-    )
-    return "tfrecord" if named_as_records or unnamed else by_name
+def _refuse_options(options: Namespace, work: str, names: Iterable[str]) -> None:
+    for name in names:
+        if getattr(options, name) != _UNSET[name]:
+            raise ValueError(f"--{name} does not apply to {work}")
+
+
+def _format_of(output: Path, main: Kind) -> str:
+    if output.suffix.lower() in _FORMAT_BY_SUFFIX:
+        return _FORMAT_BY_SUFFIX[output.suffix.lower()]
+    if format_by_name(output) != "binary" or (main == "message" and not output.suffix):
+        return format_by_name(output)
+    if _RECORD_NAME.search(output.name):
+        return "tfrecord"
+    raise ValueError(f"{output}: the suffix names no format that convert writes: change it, or use --to")
 
 
 def run(options: Namespace) -> int:
     kinds = kinds_of(options.input)
-    wanted = options.to or _format_of(options.output, kinds[0])
-    convert = next((_CONVERSIONS[kind, wanted] for kind in kinds if (kind, wanted) in _CONVERSIONS), None)
-    if convert is None:
+    wanted = options.to or _format_of(Path(options.output), kinds[0])
+    kind = next((kind for kind in kinds if (kind, wanted) in _CONVERSIONS), None)
+    if kind is None:
         possible = ", ".join(target for kind, target in _CONVERSIONS if kind in kinds)
         raise ValueError(f"{options.input} converts to {possible}, but {options.output} would be {wanted}")
+    convert, heeded = _CONVERSIONS[kind, wanted]
+    _refuse_options(
+        options, f"converting {kind} to {wanted}", (name for name in _UNSET if name not in heeded)
+    )
     if not os.path.isdir(folder := os.path.dirname(options.output) or ".") and "://" not in options.output:
         raise FileNotFoundError(2, "no such folder", folder)
     written = convert(options) or [options.output]
