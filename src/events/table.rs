@@ -52,9 +52,10 @@ impl LogOptions {
         for (index, file) in files.iter().enumerate().filter(|_| self.purge && files.len() > 1) {
             let (mut records, mut first) =
                 (Records::new([file.source.clone()], self.looking_ahead.clone()), None);
-            // Text does not count: writers log their settings at step 0 whenever they start.
             let mut note = |point: Point| {
-                first = first.or((point.topic != Topic::Text).then_some(point.step));
+                // Writers log their settings, and Lightning this placeholder, at step 0 whenever they start.
+                let is_progress = point.topic != Topic::Text && point.tag != b"hp_metric";
+                first = first.or(is_progress.then_some(point.step));
                 Ok(())
             };
             while next_event(&mut records, &mut topics, &mut note)?.is_some() {}

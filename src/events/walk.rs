@@ -16,7 +16,9 @@ use crate::reflect::unknown::{Raw, top_level};
 
 /// Each tag's latest metadata and topic, in one run. A writer may name the plugin on a tag's first event only.
 #[derive(Default)]
-pub struct Topics(HashMap<Box<[u8]>, (Vec<u8>, Option<Topic>), RandomState>);
+pub struct Topics(HashMap<Box<[u8]>, Metadata, RandomState>);
+
+type Metadata = (Vec<u8>, Option<Topic>);
 
 impl Topics {
     fn of(&mut self, summary: &Summary) -> Option<Topic> {

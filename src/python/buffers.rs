@@ -22,7 +22,26 @@ pub fn immutable<'py>(data: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>>
 
 #[inline]
 pub fn share(bytes: Bound<'_, PyBytes>) -> Result<Blob, Limit> {
-    Blob::share(PyBackedBytes::from(bytes))
+    match Blob::inline(bytes.as_bytes()) {
+        Some(short) => Ok(short),
+        None => Blob::share(Shared(Some(bytes.into()))),
+    }
+}
+
+/// Bytes that are freed with their last user, even where PyO3 does not know that the GIL is held.
+struct Shared(Option<PyBackedBytes>);
+
+impl AsRef<[u8]> for Shared {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        Python::try_attach(|_| self.0 = None);
+    }
 }
 
 /// Unlike `PyBytes::new`, this raises when memory runs out.

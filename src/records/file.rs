@@ -93,7 +93,7 @@ impl RecordFile {
         self.place.record += 1;
         match (damage, self.length(window)) {
             (Damage::Data, Some(length)) => {
-                drop(self.pass(window, HEADER_LEN + length as usize + FOOTER_LEN))
+                self.pass(window, HEADER_LEN + length as usize + FOOTER_LEN);
             }
             (Damage::Length | Damage::TooLarge(_), _) => match self.scan(window, poll) {
                 Err(RecordError::Damaged(..)) => self.give_up(window),

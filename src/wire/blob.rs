@@ -49,8 +49,9 @@ impl Blob {
         Ok(Self(Storage::Shared { buffer: Arc::new(buffer()), start: 0, len: len as u32 }))
     }
 
+    /// A copy, if it is short enough to need no allocation.
     #[inline]
-    fn inline(bytes: &[u8]) -> Option<Self> {
+    pub fn inline(bytes: &[u8]) -> Option<Self> {
         let mut data = [0; INLINE_LEN];
         data.get_mut(..bytes.len())?.copy_from_slice(bytes);
         Some(Self(Storage::Inline { len: bytes.len() as u8, data }))

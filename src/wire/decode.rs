@@ -6,6 +6,7 @@ use crate::typed::ChildType;
 use crate::{Blob, Cell, Fields, Limit, Message, derive, encode, varint};
 
 /// What is left of one message's bytes.
+#[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub(crate) rest: &'a [u8],
     source: &'a Blob,
@@ -20,6 +21,13 @@ impl<'a> Input<'a> {
     #[inline(always)]
     pub(crate) fn nested(&mut self) -> Result<Input<'a>, Refusal> {
         Ok(Input { rest: scan::delimited(&mut self.rest)?, source: self.source })
+    }
+
+    /// Takes a tag of one byte, if it comes next.
+    #[inline(always)]
+    pub(crate) fn take_tag(&mut self, tag: Tag) -> bool {
+        let next = self.rest.split_first().filter(|next| u32::from(*next.0) == tag.0);
+        next.map(|next| self.rest = next.1).is_some()
     }
 
     /// How many length-prefixed values with `tag` stand in a row, from the one whose tag was just read.

@@ -38,6 +38,21 @@ impl<'a> From<ValueRef<'a>> for Key<'a> {
     }
 }
 
+impl Key<'_> {
+    /// `==`, which seldom needs memcmp.
+    #[inline(always)]
+    fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Text(left), Self::Text(right)) => {
+                left.len() == right.len()
+                    && left.first() == right.first()
+                    && (left.len() < 2 || left == right)
+            }
+            _ => self == other,
+        }
+    }
+}
+
 impl Ord for Key<'_> {
     /// Numbers fall, as unsigned. Text rises by bytes, but comes before its own prefix.
     #[inline]
@@ -96,38 +111,47 @@ impl<K: Codec, V: Codec> Map<K, V> {
     }
 
     /// Adds an entry or replaces its value, and returns its position.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, key: K::Native, value: V::Native) -> usize {
-        if self.entries.len() >= MAX_UNINDEXED && self.index.is_none() {
-            self.build_index();
-        }
-        let end = self.entries.len();
-        let position = match self.index.as_deref_mut() {
-            None => self.find(key_of(&key)).unwrap_or(end),
-            Some(Index { positions, hasher }) => {
-                let key_at = |&position: &usize| key_of(&self.entries[position].0);
-                let (hash, rehash) = (hasher.hash_one(key_of(&key)), |at: &_| hasher.hash_one(key_at(at)));
-                *positions.entry(hash, |at| key_at(at) == key_of(&key), rehash).or_insert(end).get()
-            }
+        // Pushing first spares the usual entry, whose key is new, a second move.
+        self.entries.push((key, value));
+        self.settle_last()
+    }
+
+    /// Keeps the last entry, or moves it over an earlier one with its key. Returns where it is.
+    #[inline(never)]
+    fn settle_last(&mut self) -> usize {
+        let last = self.entries.len() - 1;
+        let position = if last < MAX_UNINDEXED && self.index.is_none() {
+            let key = key_of(&self.entries[last].0);
+            self.entries[..last].iter().position(|entry| key_of(&entry.0).is(key)).unwrap_or(last)
+        } else {
+            self.index_last()
         };
-        if position == end {
-            self.entries.push((key, value));
+        if position == last {
             self.version = self.version.wrapping_add(1);
         } else {
-            self.entries[position].1 = value;
+            self.entries.swap_remove(position);
         }
         position
     }
 
+    /// The first position of the last entry's key, which the index has from now on.
     #[inline(never)]
-    fn build_index(&mut self) {
-        let hasher = RandomState::default();
-        let hash_at = |&position: &usize| hasher.hash_one(key_of(&self.entries[position].0));
-        let mut positions = HashTable::with_capacity(self.entries.capacity());
-        for position in 0..self.entries.len() {
-            positions.insert_unique(hash_at(&position), position, hash_at);
-        }
-        self.index = Some(Box::new(Index { positions, hasher }));
+    fn index_last(&mut self) -> usize {
+        let (entries, last) = (&self.entries, self.entries.len() - 1);
+        let key_at = |&position: &usize| key_of(&entries[position].0);
+        let Index { positions, hasher } = &mut **self.index.get_or_insert_with(|| {
+            let (hasher, mut positions) =
+                (RandomState::default(), HashTable::with_capacity(entries.capacity()));
+            let hash_at = |position: &usize| hasher.hash_one(key_at(position));
+            for position in 0..last {
+                positions.insert_unique(hash_at(&position), position, hash_at);
+            }
+            Box::new(Index { positions, hasher })
+        });
+        let (key, hash_at) = (key_at(&last), |position: &usize| hasher.hash_one(key_at(position)));
+        *positions.entry(hasher.hash_one(key), |at| key_at(at) == key, hash_at).or_insert(last).get()
     }
 
     #[inline(never)]
@@ -171,8 +195,26 @@ impl<K: Codec, V: Codec> Container for Map<K, V> {
         if self.entries.capacity() == 0 {
             self.entries = Vec::with_capacity(input.count_ahead(tag));
         }
-        let entry = &mut input.nested()?;
-        let (mut key, mut value, mut vetted) = (None, None, false);
+        let entry = input.nested()?;
+        let mut usual = entry;
+        if usual.take_tag(Tag::new(1, K::WIRE_TYPE))
+            && let Ok(key) = K::read(&mut usual)
+            && usual.take_tag(Tag::new(2, V::WIRE_TYPE))
+            && let Ok(value) = V::read(&mut usual)
+            && usual.rest.is_empty()
+        {
+            self.set(key, value);
+            return Ok(());
+        }
+        self.merge_odd(entry, context)
+    }
+}
+
+impl<K: Codec, V: Codec> Map<K, V> {
+    /// Takes an entry that is not one key and then one value.
+    #[inline(never)]
+    fn merge_odd(&mut self, mut entry: Input<'_>, context: Context) -> Result<(), Refusal> {
+        let (entry, mut key, mut value, mut vetted) = (&mut entry, None, None, false);
         while !entry.rest.is_empty() {
             let tag = scan::tag(&mut entry.rest)?;
             if tag == Tag::new(1, K::WIRE_TYPE) {
@@ -248,7 +290,7 @@ impl<K: Codec, V: Codec> MapField for Map<K, V> {
     #[inline]
     fn find(&self, key: Key<'_>) -> Option<usize> {
         match self.index.as_deref() {
-            None => self.entries.iter().position(|entry| key_of(&entry.0) == key),
+            None => self.entries.iter().position(|entry| key_of(&entry.0).is(key)),
             Some(Index { positions, hasher }) => {
                 positions.find(hasher.hash_one(key), |&at| key_of(&self.entries[at].0) == key).copied()
             }

@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
 use wire::schema::{FieldInfo, MessageInfo};
 
-use super::{Message, construct, scalars};
+use super::{Message, classes, construct, scalars};
 
 /// One field of a message class.
 #[pyclass(frozen, module = "tfproto_rs._native.messages")]
@@ -13,7 +13,7 @@ pub struct Attribute {
     field: &'static FieldInfo,
 }
 
-#[inline]
+#[inline(always)]
 pub fn read<'py>(view: &Bound<'py, Message>, field: &'static FieldInfo) -> PyResult<Bound<'py, PyAny>> {
     let (py, cell) = (view.py(), &view.get().cell);
     if field.is_repeated() {
@@ -30,10 +30,14 @@ impl Attribute {
         Self { owner, field }
     }
 
-    #[inline]
+    #[inline(always)]
     fn view<'a, 'py>(&self, instance: &'a Bound<'py, PyAny>) -> PyResult<&'a Bound<'py, Message>> {
-        let view = instance.cast::<Message>().ok().filter(|view| view.get().cell.info() == self.owner);
-        view.ok_or_else(|| PyTypeError::new_err(format!("this field belongs to {}", self.owner.full_name)))
+        classes::as_view(instance, self.owner).ok_or_else(|| self.foreign())
+    }
+
+    #[cold]
+    fn foreign(&self) -> PyErr {
+        PyTypeError::new_err(format!("this field belongs to {}", self.owner.full_name))
     }
 
     #[cold]

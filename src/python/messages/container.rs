@@ -4,12 +4,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use wire::schema::{FieldInfo, Kind, Shape};
 use wire::{Cell, Field};
 
 use super::gil_cell::GilCell;
-use super::map::{Map, MessageMapContainer, ScalarMapContainer};
-use super::repeated::{Repeated, RepeatedCompositeContainer, RepeatedScalarContainer};
+use super::lean::{Content, LeanClass};
+use super::map::Map;
+use super::repeated::{MessageList, ScalarList};
 use super::{Message, scalars};
 use crate::python::errors::OrRaise;
 
@@ -17,6 +19,21 @@ use crate::python::errors::OrRaise;
 pub struct Container {
     owner: GilCell<Py<Message>>,
     pub field: &'static FieldInfo,
+}
+
+/// Lists and then maps, each of scalars and then of messages.
+#[inline(always)]
+pub fn classes(py: Python<'_>) -> PyResult<&'static [LeanClass<Container>; 4]> {
+    static CLASSES: PyOnceLock<[LeanClass<Container>; 4]> = PyOnceLock::new();
+    CLASSES.get_or_try_init(py, || {
+        let class = |name, base| LeanClass::new(&format!("tfproto_rs.containers.{name}"), &base);
+        Ok([
+            class("RepeatedScalarContainer", py.get_type::<ScalarList>())?,
+            class("RepeatedCompositeContainer", py.get_type::<MessageList>())?,
+            class("ScalarMapContainer", py.get_type::<Map>())?,
+            class("MessageMapContainer", py.get_type::<Map>())?,
+        ])
+    })
 }
 
 /// A value that has been taken out of a borrow.
@@ -47,26 +64,10 @@ impl<'py> Item<'py> {
 impl Container {
     #[inline]
     pub fn create<'py>(owner: &Bound<'py, Message>, field: &'static FieldInfo) -> PyResult<Bound<'py, Self>> {
-        let py = owner.py();
-        let base = PyClassInitializer::from(Self { owner: GilCell::new(owner.clone().unbind()), field });
-        Ok(match (field.shape, field.value_kind()) {
-            (Shape::Map, Kind::Message(_)) => {
-                Bound::new(py, base.add_subclass(Map).add_subclass(MessageMapContainer))?
-                    .into_super()
-                    .into_super()
-            }
-            (Shape::Map, _) => Bound::new(py, base.add_subclass(Map).add_subclass(ScalarMapContainer))?
-                .into_super()
-                .into_super(),
-            (_, Kind::Message(_)) => {
-                Bound::new(py, base.add_subclass(Repeated).add_subclass(RepeatedCompositeContainer))?
-                    .into_super()
-                    .into_super()
-            }
-            _ => Bound::new(py, base.add_subclass(Repeated).add_subclass(RepeatedScalarContainer))?
-                .into_super()
-                .into_super(),
-        })
+        let (is_map, of_messages) =
+            (field.shape == Shape::Map, matches!(field.value_kind(), Kind::Message(_)));
+        let class = &classes(owner.py())?[2 * usize::from(is_map) + usize::from(of_messages)];
+        class.instance(owner.py(), Self { owner: GilCell::new(owner.clone().unbind()), field })
     }
 
     pub fn move_to(&self, owner: Py<Message>) {
@@ -138,9 +139,9 @@ impl Container {
     }
 }
 
-impl Drop for Container {
-    fn drop(&mut self) {
-        self.owner.borrow().get().forget(self.field);
+impl Content for Container {
+    fn release(self, py: Python<'_>) {
+        self.owner.into_inner().into_bound(py).get().forget(self.field);
     }
 }
 

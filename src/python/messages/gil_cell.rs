@@ -15,6 +15,10 @@ impl<T> GilCell<T> {
     pub fn new(value: T) -> Self {
         Self(RefCell::new(value))
     }
+
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
 }
 
 impl<T> Deref for GilCell<T> {

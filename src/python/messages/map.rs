@@ -8,18 +8,11 @@ use wire::schema::Kind;
 
 use super::classes::class_of;
 use super::container::{Container, Cursor, Item};
+use super::lean::{Content, OnlyClass};
 use super::scalars;
 
 #[pyclass(frozen, subclass, mapping, generic, extends = Container, module = "tfproto_rs.containers")]
 pub struct Map;
-
-/// A map field whose values are numbers, enums, strings or bytes.
-#[pyclass(frozen, mapping, extends = Map, module = "tfproto_rs.containers")]
-pub struct ScalarMapContainer;
-
-/// A map field whose values are messages.
-#[pyclass(frozen, mapping, extends = Map, module = "tfproto_rs.containers")]
-pub struct MessageMapContainer;
 
 impl Container {
     #[inline]
@@ -101,16 +94,16 @@ impl Map {
         removed.ok_or_else(|| PyKeyError::new_err((key.clone().unbind(),)))
     }
 
-    fn __iter__(slf: Bound<'_, Self>) -> Entries {
-        Entries::new(slf, Part::Key)
+    fn __iter__(slf: Bound<'_, Self>) -> PyResult<Bound<'_, Entries>> {
+        Entries::create(slf, Part::Key)
     }
 
-    fn _values(slf: Bound<'_, Self>) -> Entries {
-        Entries::new(slf, Part::Value)
+    fn _values(slf: Bound<'_, Self>) -> PyResult<Bound<'_, Entries>> {
+        Entries::create(slf, Part::Value)
     }
 
-    fn _items(slf: Bound<'_, Self>) -> Entries {
-        Entries::new(slf, Part::Both)
+    fn _items(slf: Bound<'_, Self>) -> PyResult<Bound<'_, Entries>> {
+        Entries::create(slf, Part::Both)
     }
 
     #[pyo3(signature = (key, default=None))]
@@ -139,7 +132,7 @@ enum Part {
     Both,
 }
 
-#[pyclass(frozen, module = "tfproto_rs._native.messages")]
+#[pyclass(frozen, subclass, module = "tfproto_rs._native.messages")]
 struct Entries {
     map: Py<Container>,
     part: Part,
@@ -148,10 +141,17 @@ struct Entries {
 }
 
 impl Entries {
-    fn new(map: Bound<'_, Map>, part: Part) -> Self {
+    fn create(map: Bound<'_, Map>, part: Part) -> PyResult<Bound<'_, Self>> {
+        static CLASS: OnlyClass<Entries> = OnlyClass::new();
         let map = map.into_super();
         let version = map.get().read(|entries| entries.map().version());
-        Self { map: map.unbind(), part, version, next: Cursor::default() }
+        CLASS.instance(map.py(), Self { map: map.unbind(), part, version, next: Cursor::default() })
+    }
+}
+
+impl Content for Entries {
+    fn release(self, py: Python<'_>) {
+        self.map.drop_ref(py);
     }
 }
 

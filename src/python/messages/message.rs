@@ -9,7 +9,7 @@ use wire::encode::{self, Measured};
 use wire::schema::{MessageInfo, Shape};
 use wire::{Blob, Cell};
 
-use super::schema::{field_descriptors, name_bytes};
+use super::schema::{field_descriptors, field_name, name_bytes};
 use super::{Message, attribute, construct, field_named, info_of_class};
 use crate::python::buffers;
 use crate::python::errors::{OrRaise, encode_error};
@@ -144,11 +144,12 @@ impl Message {
     }
 
     #[pyo3(signature = (name, /))]
-    fn WhichOneof(&self, name: &Bound<'_, PyAny>) -> PyResult<Option<&'static str>> {
+    fn WhichOneof(&self, name: &Bound<'_, PyAny>) -> PyResult<Option<&'static Py<PyString>>> {
         let info = self.cell.info();
         let missing = || PyValueError::new_err(format!("{} has no oneof named \"{name}\"", info.full_name));
         let oneof = info.oneof_by_name(name_bytes(name)?).ok_or_else(missing)?;
-        Ok(self.cell.borrow().which(oneof).map(|field| field.name))
+        let member = self.cell.borrow().which(oneof);
+        Ok(member.map(|field| field_name(name.py(), info, field)))
     }
 
     fn ListFields<'py>(slf: &Bound<'py, Self>) -> PyResult<Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>> {

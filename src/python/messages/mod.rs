@@ -9,6 +9,7 @@ mod classes;
 pub mod construct;
 mod container;
 mod gil_cell;
+mod lean;
 mod map;
 mod message;
 mod repeated;
@@ -24,10 +25,9 @@ pub use view::Message;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Message>()?;
     module.add_class::<repeated::Repeated>()?;
-    module.add_class::<repeated::RepeatedScalarContainer>()?;
-    module.add_class::<repeated::RepeatedCompositeContainer>()?;
     module.add_class::<map::Map>()?;
-    module.add_class::<map::ScalarMapContainer>()?;
-    module.add_class::<map::MessageMapContainer>()?;
+    for class in container::classes(module.py())? {
+        module.add(class.bind(module.py()).name()?, class.bind(module.py()))?;
+    }
     schema::register(module)
 }

@@ -7,18 +7,19 @@ use wire::schema::Kind;
 use wire::{Child, Value};
 
 use super::container::{Container, Cursor, Item};
+use super::lean::{Content, OnlyClass};
 use super::{Message, arrays, construct, scalars};
 
 #[pyclass(frozen, subclass, sequence, generic, extends = Container, module = "tfproto_rs.containers")]
 pub struct Repeated;
 
 /// A repeated field of numbers, enums, strings or bytes.
-#[pyclass(frozen, sequence, extends = Repeated, module = "tfproto_rs.containers")]
-pub struct RepeatedScalarContainer;
+#[pyclass(frozen, subclass, sequence, extends = Repeated, module = "tfproto_rs.containers")]
+pub struct ScalarList;
 
 /// A repeated field of messages.
-#[pyclass(frozen, sequence, extends = Repeated, module = "tfproto_rs.containers")]
-pub struct RepeatedCompositeContainer;
+#[pyclass(frozen, subclass, sequence, extends = Repeated, module = "tfproto_rs.containers")]
+pub struct MessageList;
 
 fn out_of_range() -> PyErr {
     PyIndexError::new_err("list index out of range")
@@ -174,8 +175,9 @@ impl Repeated {
         subscript.positions(list.len()).map(|positions| list.delete(positions))
     }
 
-    fn __iter__(slf: Bound<'_, Self>) -> Elements {
-        Elements { list: slf.into_super().unbind(), next: Cursor::default() }
+    fn __iter__(slf: Bound<'_, Self>) -> PyResult<Bound<'_, Elements>> {
+        static CLASS: OnlyClass<Elements> = OnlyClass::new();
+        CLASS.instance(slf.py(), Elements { list: slf.into_super().unbind(), next: Cursor::default() })
     }
 
     fn __eq__<'py>(slf: &Bound<'py, Self>, other: &Bound<'py, PyAny>) -> PyResult<bool> {
@@ -298,7 +300,7 @@ impl Repeated {
 }
 
 #[pymethods]
-impl RepeatedScalarContainer {
+impl ScalarList {
     #[pyo3(signature = (dtype=None, copy=None))]
     fn __array__<'py>(
         slf: &Bound<'py, Self>,
@@ -323,7 +325,7 @@ impl RepeatedScalarContainer {
 }
 
 #[pymethods]
-impl RepeatedCompositeContainer {
+impl MessageList {
     /// Appends a new message with these fields, and returns it.
     #[pyo3(signature = (**fields))]
     fn add<'py>(
@@ -340,10 +342,16 @@ impl RepeatedCompositeContainer {
 }
 
 /// Goes by position, so it sees edits, as a list's iterator does.
-#[pyclass(frozen, module = "tfproto_rs._native.messages")]
+#[pyclass(frozen, subclass, module = "tfproto_rs._native.messages")]
 struct Elements {
     list: Py<Container>,
     next: Cursor,
+}
+
+impl Content for Elements {
+    fn release(self, py: Python<'_>) {
+        self.list.drop_ref(py);
+    }
 }
 
 #[pymethods]

@@ -4,6 +4,7 @@ use messages::{ENUMS, FILES, MESSAGES};
 use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyString, PyType};
 use wire::schema::{FieldInfo, MessageInfo};
 
@@ -44,6 +45,15 @@ pub fn name_bytes<'a>(name: &'a Bound<'_, PyAny>) -> PyResult<&'a [u8]> {
 pub fn field_named(info: &MessageInfo, name: &Bound<'_, PyAny>) -> PyResult<&'static FieldInfo> {
     let missing = || PyValueError::new_err(format!("{} has no field named \"{name}\"", info.full_name));
     info.field_by_name(name_bytes(name)?).ok_or_else(missing)
+}
+
+/// Interned, since programs hand it to `getattr` or compare it with a literal.
+#[inline]
+pub fn field_name(py: Python<'_>, info: &MessageInfo, field: &FieldInfo) -> &'static Py<PyString> {
+    static NAMES: [PyOnceLock<Vec<Py<PyString>>>; MESSAGES.len()] =
+        [const { PyOnceLock::new() }; MESSAGES.len()];
+    let all = || info.fields.iter().map(|field| PyString::intern(py, field.name).unbind()).collect();
+    &NAMES[info.id].get_or_init(py, all)[field.slot]
 }
 
 /// In the order of declaration.

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
-use pyo3::types::PyType;
 use smallvec::SmallVec;
 use wire::Cell;
 use wire::schema::FieldInfo;
 
-use super::classes::class_of;
+use super::classes::lean_class_of;
 use super::container::Container;
 use super::gil_cell::GilCell;
+use super::lean::Content;
 use crate::python::errors::OrRaise;
 
 /// The base class of every message.
@@ -22,8 +22,11 @@ use crate::python::errors::OrRaise;
 #[pyclass(frozen, subclass, module = "tfproto_rs.message")]
 pub struct Message {
     pub cell: Cell,
-    containers: GilCell<SmallVec<[(usize, AtomicPtr<()>); 2]>>,
+    containers: GilCell<SmallVec<[Note; 2]>>,
 }
+
+/// A field's slot, and its container.
+type Note = (usize, AtomicPtr<()>);
 
 #[allow(unsafe_code, reason = "a weak reference would be one more Python object for each view")]
 fn noted<'py, T>(py: Python<'py>, note: &AtomicPtr<()>) -> Option<Bound<'py, T>> {
@@ -35,20 +38,11 @@ impl Message {
     /// The one view of `cell`.
     #[inline]
     pub fn view(py: Python<'_>, cell: Cell) -> PyResult<Bound<'_, Self>> {
-        let class = class_of(py, cell.info())?;
-        noted(py, cell.view()).map_or_else(|| Self::instantiate(class, cell), Ok)
-    }
-
-    #[inline]
-    #[allow(unsafe_code, reason = "calling the class would make a cell only to replace it")]
-    fn instantiate<'py>(class: &Bound<'py, PyType>, cell: Cell) -> PyResult<Bound<'py, Self>> {
-        let (py, view) =
-            (class.py(), PyClassInitializer::from(Self { cell, containers: GilCell::default() }));
-        // SAFETY: `class` is a subclass of this one, and the result is a new instance of it.
-        let view: Bound<'py, Self> = unsafe {
-            let object = pyo3::impl_::pymethods::tp_new_impl::<_, Self>(py, view, class.as_type_ptr())?;
-            Bound::from_owned_ptr(py, object).cast_into_unchecked()
-        };
+        let class = lean_class_of(py, cell.info())?;
+        if let Some(view) = noted(py, cell.view()) {
+            return Ok(view);
+        }
+        let view = class.instance(py, Self { cell, containers: GilCell::default() })?;
         view.get().cell.view().store(view.as_ptr().cast(), Relaxed);
         Ok(view)
     }
@@ -72,18 +66,24 @@ impl Message {
         Ok(container)
     }
 
+    #[inline(always)]
     fn live_container<'py>(&self, py: Python<'py>, field: &FieldInfo) -> Option<Bound<'py, Container>> {
         noted(py, &self.containers.borrow().iter().find(|note| note.0 == field.slot)?.1)
     }
 
+    #[inline(always)]
     fn note(&self, container: &Bound<'_, Container>) {
         self.containers
             .borrow_mut()
             .push((container.get().field.slot, AtomicPtr::new(container.as_ptr().cast())));
     }
 
+    #[inline(always)]
     pub(super) fn forget(&self, field: &FieldInfo) {
-        self.containers.borrow_mut().retain(|note| note.0 != field.slot);
+        let notes = &mut *self.containers.borrow_mut();
+        if let Some(at) = notes.iter().position(|note| note.0 == field.slot) {
+            notes.swap_remove(at);
+        }
     }
 
     /// Clears a field. A container that someone holds moves to a message of its own, with the data.
@@ -115,8 +115,8 @@ impl Message {
     }
 }
 
-impl Drop for Message {
-    fn drop(&mut self) {
+impl Content for Message {
+    fn release(self, _: Python<'_>) {
         self.cell.view().store(null_mut(), Relaxed);
     }
 }

@@ -1,0 +1,106 @@
+//! The final classes of views, containers and iterators, whose instances are cheap to make and to free.
+//!
+//! A walk makes several such objects for each message. PyO3's own go through `object.__new__` and are
+//! tracked by the cycle collector, which was a fifth of the walk. These cannot be in a cycle.
+
+#![allow(unsafe_code, reason = "see above")]
+
+use std::ffi::{CString, c_int, c_void};
+use std::marker::PhantomData;
+
+use pyo3::prelude::*;
+use pyo3::pyclass::boolean_struct::True;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
+use pyo3::{PyClass, ffi};
+
+const HEADER: usize = size_of::<ffi::PyObject>();
+
+/// What a [`LeanClass`]'s instances hold.
+pub trait Content: PyClass<Frozen = True> {
+    /// Drops `self`. PyO3 does not know that the GIL is held, so a `Py` must be dropped by way of `py`.
+    fn release(self, py: Python<'_>);
+}
+
+/// A class whose instances are an object's header and then a `T`.
+pub struct LeanClass<T>(Py<PyType>, PhantomData<fn(T)>);
+
+impl<T: Content> LeanClass<T> {
+    /// Panics unless `base` is `T`'s class, or a subclass that adds no data.
+    pub fn new(name: &str, base: &Bound<'_, PyType>) -> PyResult<Self> {
+        assert!(base.is_subclass_of::<T>()? && align_of::<T>() <= align_of::<ffi::PyObject>());
+        assert_eq!(base.getattr("__basicsize__")?.extract::<usize>()?, HEADER + size_of::<T>());
+        let name = CString::new(name)?;
+        let mut slots = [
+            (ffi::Py_tp_dealloc, free::<T> as *mut c_void),
+            (ffi::Py_tp_free, ffi::PyObject_Free as *mut c_void),
+            // With this slot filled, the class does not inherit its base's tracking.
+            (ffi::Py_tp_traverse, visit_nothing as *mut c_void),
+            (0, std::ptr::null_mut()),
+        ]
+        .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
+        let (flags, slots) = (ffi::Py_TPFLAGS_DEFAULT as _, slots.as_mut_ptr());
+        let mut spec = ffi::PyType_Spec { name: name.as_ptr(), basicsize: 0, itemsize: 0, flags, slots };
+        // SAFETY: the slots end with a zeroed one, and Python 3.11 and later copy the name.
+        let class = unsafe {
+            Bound::from_owned_ptr_or_err(base.py(), ffi::PyType_FromSpecWithBases(&mut spec, base.as_ptr()))?
+        };
+        assert_eq!(class.getattr("__flags__")?.extract::<u64>()? & ffi::Py_TPFLAGS_HAVE_GC as u64, 0);
+        Ok(Self(class.cast_into()?.unbind(), PhantomData))
+    }
+
+    #[inline(always)]
+    pub fn bind<'py>(&self, py: Python<'py>) -> &Bound<'py, PyType> {
+        self.0.bind(py)
+    }
+
+    #[inline(always)]
+    pub fn instance<'py>(&self, py: Python<'py>, content: T) -> PyResult<Bound<'py, T>> {
+        // SAFETY: `new` has checked that a `T` fills the object after its header.
+        unsafe {
+            let memory = ffi::PyObject_Malloc(HEADER + size_of::<T>());
+            // Given null, this raises MemoryError.
+            let object = ffi::PyObject_Init(memory.cast(), self.0.as_ptr().cast());
+            let object = Bound::from_owned_ptr_or_err(py, object)?;
+            memory.byte_add(HEADER).cast::<T>().write(content);
+            Ok(object.cast_into_unchecked())
+        }
+    }
+
+    /// `object`, if it is of this very class. That is quicker than a search of its bases.
+    #[inline(always)]
+    pub fn cast<'a, 'py>(&self, object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, T>> {
+        // SAFETY: the class derives from `T`'s.
+        (object.get_type_ptr().cast() == self.0.as_ptr()).then(|| unsafe { object.cast_unchecked() })
+    }
+}
+
+/// The one class of a `T` that needs no other.
+pub struct OnlyClass<T>(PyOnceLock<LeanClass<T>>);
+
+impl<T: Content> OnlyClass<T> {
+    pub const fn new() -> Self {
+        Self(PyOnceLock::new())
+    }
+
+    #[inline(always)]
+    pub fn instance<'py>(&self, py: Python<'py>, content: T) -> PyResult<Bound<'py, T>> {
+        let base = || py.get_type::<T>();
+        let create = || LeanClass::new(base().fully_qualified_name()?.to_str()?, &base());
+        self.0.get_or_try_init(py, create)?.instance(py, content)
+    }
+}
+
+unsafe extern "C" fn free<T: Content>(object: *mut ffi::PyObject) {
+    // SAFETY: Python calls this once, under the GIL, on what `instance` made. An instance owns its class.
+    unsafe {
+        let class = ffi::Py_TYPE(object);
+        object.byte_add(HEADER).cast::<T>().read().release(Python::assume_attached());
+        ffi::PyObject_Free(object.cast());
+        ffi::Py_DECREF(class.cast());
+    }
+}
+
+extern "C" fn visit_nothing(_: *mut ffi::PyObject, _: ffi::visitproc, _: *mut c_void) -> c_int {
+    0
+}
