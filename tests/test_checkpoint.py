@@ -183,3 +183,11 @@ def test_a_cut_or_altered_index(tmp_path):
         index.write_bytes(data)
         with pytest.raises(DataLossError, match=r"model\.index"):
             checkpoint.load(prefix)
+
+
+def test_a_relative_path_outlives_a_change_of_folder(tmp_path, monkeypatch):
+    write_bundle(tmp_path / "model", {"w": (bytes(4), {"dtype": "DT_FLOAT"})})
+    monkeypatch.chdir(tmp_path)
+    weights = checkpoint.load("model")
+    monkeypatch.chdir(tmp_path.parent)
+    assert weights["w"] == 0

@@ -135,6 +135,17 @@ def test_convert_and_diff_messages(tfproto, tmp_path):
     )
 
 
+def test_diff_shows_changed_variables_and_the_place_in_a_long_value(tfproto, tmp_path):
+    for name in "ab":
+        (tmp_path / name / "variables").mkdir(parents=True)
+        graph = {"node": [{"name": "n", "device": "x" * 500 + name}]}
+        save(SavedModel(meta_graphs=[{"graph_def": graph}]), tmp_path / name / "saved_model.pb")
+        tensors = {"same": (bytes(4), {"dtype": "DT_FLOAT"}), "w": (name.encode() * 4, {"dtype": "DT_FLOAT"})}
+        write_bundle(tmp_path / name / "variables/variables", tensors)
+    device, variable = tfproto("diff", tmp_path / "a", tmp_path / "b")[1].splitlines()
+    assert ('xa"' in device, 'xb"' in device, variable.startswith('~ variables["w"]: float32')) == (True,) * 3
+
+
 @pytest.mark.parametrize("raw", [[], ["--raw"]])
 def test_records_to_parquet_and_back(tfproto, records, tmp_path, raw):
     assert tfproto("convert", records, tmp_path / "a.parquet", *raw)[0] == 0
@@ -170,6 +181,8 @@ def test_verify_says_where_damage_is_and_convert_leaves_no_half_file(tfproto, re
     for name in ("a.parquet", "a.tfrecord"):
         assert tfproto("convert", records, tmp_path / name)[0] == 2
     assert os.listdir(tmp_path) == ["part-0"]
+    assert tfproto("convert", records, tmp_path / "a.parquet", "--on-error", "skip")[0] == 0
+    assert pyarrow.parquet.read_table(tmp_path / "a.parquet")["id"].to_pylist() == [1]
 
 
 def test_verify_finds_every_kind_of_file_in_a_folder(tfproto, tmp_path):

@@ -14,6 +14,7 @@ from tfproto_rs import (
     GraphDef,
     NodeDef,
     json_format,
+    make_ndarray,
     make_tensor_proto,
     message_class,
     text_format,
@@ -112,6 +113,20 @@ def test_python_integers_do_not_wrap(tf):
     assert tf.make_tensor_proto(300, "uint8").int_val == [44]
     with pytest.raises(OverflowError):
         make_tensor_proto(300, "uint8")
+
+
+def test_parse_dict_takes_only_json():
+    reference_json.ParseDict({"x": object()}, reference_class("tensorflow.GraphDef")(), True)
+    with pytest.raises(json_format.ParseError):
+        json_format.ParseDict({"x": object()}, GraphDef(), True)
+
+
+def test_shapes_must_be_known(tf):
+    tensor = tf.make_tensor_proto([1, 2])
+    tensor.tensor_shape.dim[0].size = -1
+    assert tf.make_ndarray(tensor).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="not fully known"):
+        make_ndarray(tensor)
 
 
 def test_the_page_names_every_test():

@@ -189,3 +189,33 @@ def test_following_loses_and_repeats_nothing(tmp_path):
     assert sorted(next(followed).step for _ in range(60)) == list(range(60))
     log(tmp_path / "logs", "2", scalar(99, 0))
     assert next(followed).step == 99
+
+
+def test_following_warns_once_of_damage_at_the_end(tmp_path):
+    path = log(tmp_path, "1", scalar(1, 1))
+    path.write_bytes(flipped(path.read_bytes(), 14))
+    threading.Timer(0.1, log, [tmp_path, "2", scalar(2, 2)]).start()
+    with pytest.warns(UserWarning, match="damage") as caught:
+        assert next(events.read(tmp_path, follow=True, interval=0.002, on_error="skip")).step == 2
+    assert len(caught) == 1
+
+
+def test_a_malformed_summary_or_event_can_be_skipped(tmp_path, tfproto):
+    pair = {"dtype": "DT_FLOAT", "tensor_shape": {"dim": [{"size": 2}]}, "float_val": [1, 2]}
+    odd = {"tag": "odd", "tensor": pair, "metadata": {"plugin_data": {"plugin_name": "scalars"}}}
+    both = Event(step=1, summary={"value": [odd, {"tag": "loss", "simple_value": 1}]})
+    log(tmp_path / "logs", "1", both.SerializeToString(), b"\xff", scalar(2, 2))
+    with pytest.raises(ValueError, match='tag "odd"'):
+        events.scalars(tmp_path).to_arrow()
+    with pytest.warns(UserWarning, match="damage") as caught:
+        assert rows(events.scalars(tmp_path, on_error="skip"), "tag", "step") == [("loss", 1), ("loss", 2)]
+    assert len(caught) == 2
+    for command in (["inspect"], ["convert", tmp_path / "a.csv"], ["plot", "-o", tmp_path / "a.svg"]):
+        command.insert(1, tmp_path / "logs")
+        assert (tfproto(*command)[0], tfproto(*command, "--on-error", "skip")[0]) == (2, 0)
+
+
+def test_lightnings_placeholder_does_not_purge_a_run(tmp_path):
+    for name, steps in ("1", range(10)), ("2", range(8, 12)):
+        log(tmp_path, name, scalar(0, -1, "hp_metric"), *(scalar(step, 0) for step in steps))
+    assert rows(events.scalars(tmp_path, "loss", restarts="purge"), "step") == [(step,) for step in range(12)]

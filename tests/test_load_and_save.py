@@ -15,6 +15,7 @@ from tfproto_rs import (
     GraphDef,
     NodeDef,
     SavedModel,
+    Summary,
     json_format,
     load,
     message_class,
@@ -99,6 +100,18 @@ def test_here_documents(tmp_path):
 def test_what_a_file_is_instead(tmp_path, content, what):
     with pytest.raises(FormatError, match=rf"model\.pb.*{what}"):
         load(written(tmp_path, "model.pb", content))
+
+
+def test_a_message_of_an_unlisted_type_is_not_called_damaged(tmp_path, tfproto):
+    summary = Summary(value=[{"tag": "a", "histo": {"min": -1}}, {"obsolete_old_style_histogram": b"\xff"}])
+    path = written(tmp_path, "summary.pb", summary.SerializeToString())
+    with pytest.raises(DecodeError, match="name its type"):
+        load(path)
+    written(tmp_path, "cut.pb", DATA[:-20])
+    assert [line.partition(": ")[2] for line in tfproto("verify", tmp_path)[1].splitlines()[::2]] == [
+        "DAMAGED",
+        "not checked",
+    ]
 
 
 def test_damage_is_reported_with_the_file_and_the_place(tmp_path):

@@ -1,7 +1,11 @@
 """Single lines of the Python API, with the reference's result or exception type."""
 
+import gc
+import sys
+
 import pytest
 from differential import assert_same
+from tfproto_rs import NodeDef
 
 VALUES = [
     *(
@@ -196,3 +200,16 @@ def test_repeated_fields(code):
 @pytest.mark.parametrize("code", MAPS.strip().splitlines())
 def test_maps(code):
     assert_same(f"m = ConfigProto(device_count={{'a': 1}}); {code}")
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [lambda node: node, lambda node: node.input, lambda node: iter(node.input), lambda node: iter(node.attr)],
+)
+def test_the_last_holder_frees_the_input_at_once(hold):
+    data = NodeDef(name="n" * 100).SerializeToString()
+    alone = sys.getrefcount(data)
+    held = hold(NodeDef.FromString(data))
+    assert (sys.getrefcount(data), gc.is_tracked(held)) == (alone + 1, False)
+    del held
+    assert sys.getrefcount(data) == alone

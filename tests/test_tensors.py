@@ -1,3 +1,5 @@
+import array
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -71,6 +73,13 @@ np.array([1.7, -1.7]), 'int32'
 'a', None, [3]
 np.array([1, 2], 'u1'), 'quint8'
 np.array([-1], 'i4'), 'qint32'
+[1, 2], float
+[1, 2], np.int32(1)
+array.array('d', [1, 2])
+array.array('f', [1, 2]), 'float32'
+bytearray(b'ab'), 'uint8'
+bytearray(b'ab')
+tf.make_tensor_proto([1, 2])
 """
 
 
@@ -78,7 +87,7 @@ np.array([-1], 'i4'), 'qint32'
 def test_python_values_follow_tensorflow(tf, arguments):
     def outcome(make):
         try:
-            return canonical(eval(f"make({arguments})", {"make": make, "np": np}))
+            return canonical(eval(f"make({arguments})", {"make": make, "np": np, "array": array, "tf": tf}))
         except (TypeError, ValueError, OverflowError):
             return "refused"
 

@@ -85,6 +85,20 @@ def test_a_stateful_loader_resumes_exactly(files, method):
     assert ids(second) == ids(batches)
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("next_epoch", [3, 4])
+def test_a_stateful_loader_goes_on_after_a_whole_epoch(files, workers, next_epoch):
+    stateful = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
+    first, second = (stateful(dataset(files), None, num_workers=workers) for _ in range(2))
+    first.dataset.set_epoch(3)
+    list(first)
+    second.load_state_dict(first.state_dict())
+    for loader in first, second:
+        loader.dataset.set_epoch(next_epoch)
+    assert sorted(resumed := ids(second)) == list(range(COUNT))
+    assert resumed == ids(first)
+
+
 def test_a_state_that_does_not_fit_is_refused(files):
     data = dataset(files)
     next(iter(DataLoader(data, None, num_workers=2)))

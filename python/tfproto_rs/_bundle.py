@@ -41,6 +41,8 @@ def _slice_key(key: bytes, extents: list[tuple[int, int]]) -> bytes:
 class Bundle:
     def __init__(self, prefix: str) -> None:
         self.prefix, self.index = prefix, f"{prefix}.index"
+        # Shards are opened later, perhaps from another working directory.
+        self._place = Path(prefix).absolute()
         table = Path(self.index).read_bytes()
         if what := describe_foreign(table[:256]):
             raise CorruptError(f"{self.index}: this is not a checkpoint's index but {what}", self.index)
@@ -77,7 +79,7 @@ class Bundle:
             raise self._corrupt(
                 name, f"shard {entry.shard_id}, offset {entry.offset}, size {entry.size} is no place"
             )
-        shard = Path(f"{self.prefix}.data-{entry.shard_id:05}-of-{self._shards:05}")
+        shard = Path(f"{self._place}.data-{entry.shard_id:05}-of-{self._shards:05}")
         if not shard.is_file():
             raise FileNotFoundError(2, f"the shard that holds tensor {name!r} is missing", str(shard))
         if entry.offset + entry.size > (size := shard.stat().st_size):

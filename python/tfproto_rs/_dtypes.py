@@ -77,8 +77,10 @@ def by_number(number: int) -> DType:
 def resolve(given: Any) -> DType:
     """From a `DT_*` value or its name, TensorFlow's name or DType, or what NumPy takes for a dtype."""
     given = getattr(given, "as_datatype_enum", given)
-    if isinstance(given, int):
-        return by_number(given)
+    if isinstance(given, int | np.integer):
+        return by_number(int(given))
+    if given is float:
+        return _BY_NAME["float32"]
     if isinstance(given, str):
         enum_name = given if given.startswith("DT_") else f"DT_{given.upper()}"
         if given in _BY_NAME or enum_name in DataType.keys():  # noqa: SIM118 (an enum is not a dict)

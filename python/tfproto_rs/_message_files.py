@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from tfproto_rs import json_format, message_class, text_format
 from tfproto_rs._files import PathLike, PendingFile
+from tfproto_rs._native import messages as native_messages
 from tfproto_rs._native import records as native_records
 from tfproto_rs._native import text as native_text
 from tfproto_rs._sources import choice
@@ -77,6 +78,14 @@ def _named_error(path: Path, error: Exception, cls: type[Message] | None = None)
     return error
 
 
+def _is_framed(data: bytes) -> bool:
+    """Whether this could be a message of any type at all. A file that is cut short is none."""
+    try:
+        return bool(native_messages.split_fields(data))
+    except ValueError:
+        return False
+
+
 def _from_binary(
     path: Path, data: bytes, classes: list[type[Message]], named: type[Message] | None, most: float
 ) -> Message:
@@ -92,7 +101,10 @@ def _from_binary(
     sizes = [message._unknown_size() for message in readings]
     if not readings or min(sizes) > most * len(data):
         if errors and (len(classes) == 1 or not readings or max(error.offset or 0 for error in errors) > 0):
-            raise _named_error(path, max(errors, key=lambda error: error.offset or 0))
+            furthest = max(errors, key=lambda error: error.offset or 0)
+            if not named and _is_framed(data):
+                furthest.args = (f"{furthest}: if it is of another type, {ASK_FOR_TYPE}",)
+            raise _named_error(path, furthest)
         raise FormatError(
             f"{path}: this is no {' or '.join(cls.__name__ for cls in classes)}: {ASK_FOR_TYPE}"
         )

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from array import ArrayType
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -134,7 +135,7 @@ def _is_array(values: Any) -> bool:
     return (
         hasattr(values, "__array__")
         or hasattr(values, "__array_interface__")
-        or isinstance(values, memoryview)
+        or isinstance(values, memoryview | bytearray | ArrayType)
     )
 
 
@@ -173,6 +174,9 @@ def make_tensor_proto(
         raise ValueError("allow_broadcast and verify_shape cannot both be true")
     if isinstance(values, TensorProto):
         return values
+    if hasattr(values, "SerializeToString"):
+        (tensor := TensorProto()).CopyFrom(values)
+        return tensor
     wanted = None if dtype is None else _dtypes.resolve(dtype)
     sizes = None if shape is None else tuple(int(size) for size in shape)
     if _is_array(values):

@@ -187,7 +187,16 @@ def hparams(logdir_or_file: PathLike, *, on_error: OnError = "raise") -> ArrowSt
 
 def _follow(logdir: PathLike, skip: bool, interval: float) -> Iterator[Event]:
     places: dict[Path, tuple[int, int]] = {}  # the number and the offset of each file's next record
-    tolerance = _Tolerance(skip)
+    tolerance, reported = _Tolerance(skip), set[tuple[str | None, int | None]]()
+
+    def passes(error: DataLossError) -> bool:
+        """Damage at a file's end is met again on each look."""
+        if isinstance(error, TruncatedError):
+            return False
+        is_new = (error.path, error.offset) not in reported
+        reported.add((error.path, error.offset))
+        return tolerance(error) if is_new else skip
+
     while True:
         before = dict(places)
         for _, path in _find(logdir, required=False):
@@ -199,8 +208,7 @@ def _follow(logdir: PathLike, skip: bool, interval: float) -> Iterator[Event]:
                     )
                 if size == start[1]:
                     continue
-                waits = lambda error: not isinstance(error, TruncatedError) and tolerance(error)  # noqa: E731
-                events: RecordIterator[Event] = RecordIterator(_reading([path], waits, start=start), Event)
+                events: RecordIterator[Event] = RecordIterator(_reading([path], passes, start=start), Event)
                 for event in events:
                     places[path] = events.position
                     yield event

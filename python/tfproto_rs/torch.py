@@ -144,6 +144,7 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         # This process's own pass: its shard, the number of shards and the items so far.
         self._position: tuple[int, int, int] | None = None
         self._resume_here = False
+        self._pass_epoch = 0
 
     @property
     def epoch(self) -> int:
@@ -174,7 +175,7 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         """
         state = {"epoch": self.epoch, **self._identity()}
         if torch.utils.data.get_worker_info() is not None:
-            return state | {"position": self._position}
+            return state | {"position": self._position, "epoch": self._pass_epoch}
         _, workers, resume_workers, first, afresh = self._shared[_SETTINGS, :5].tolist()
         shards = max(workers or resume_workers, 1)
         counts, first = (
@@ -188,7 +189,8 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             )
         elif self._position:
             counts = [self._position[2]]
-        return state | {"counts": counts, "first": first}
+        finished = counts == self._shared[_LENGTH, :shards].tolist()
+        return state | {"counts": counts, "first": first, "finished": finished}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from `state`, which needs the same arguments and number of workers."""
@@ -197,11 +199,19 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 raise ValueError(
                     f"the state was saved with {name}={state[name]}, but this dataset has {value}"
                 )
+        # A StatefulDataLoader loads its state only when it is iterated, which is after the next `set_epoch`.
         if "position" in state:
-            self._shared[_SETTINGS, _EPOCH] = state["epoch"]
+            self._shared[_SETTINGS, _EPOCH], self._pass_epoch = (
+                max(self.epoch, state["epoch"]),
+                state["epoch"],
+            )
             self._position, self._resume_here = state["position"], state["position"] is not None
             return
+        if state["finished"] and self.epoch == state["epoch"] + 1:
+            return self._reset(self.epoch)
         self._reset(state["epoch"])
+        if state["finished"]:
+            self._shared[_LENGTH, : len(state["counts"])] = torch.tensor(state["counts"])
         if any(state["counts"]):
             self._shared[_RESUME_AT, : len(state["counts"])] = torch.tensor(state["counts"])
             self._shared[_SETTINGS, _RESUME_WORKERS : _RESUME_FIRST + 1] = torch.tensor(
@@ -222,6 +232,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             # A new loader asks its worker 0 first, so that one takes the shard whose turn was next.
             shard = (worker + int(settings[_RESUME_FIRST])) % shards
             start = shard, saved, int(self._shared[_RESUME_AT, shard])
+            if start[2] == self._shared[_LENGTH, shard] and not info:
+                # A StatefulDataLoader drops a pass that has nothing left, unread, and starts another.
+                self._shared[_RESUMED, shard] = 1
         else:
             settings[_STARTED_AFRESH], start = 1, (worker, shards, 0)
         if start[1] != shards:
@@ -270,8 +283,9 @@ class TFRecordDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 )
 
     def __iter__(self) -> Iterator[Any]:
+        self._pass_epoch = self._pass_epoch if self._resume_here else self.epoch
         self._position = self._start()
-        return self._pass(self.epoch, *self._position)
+        return self._pass(self._pass_epoch, *self._position)
 
     def _pass(self, epoch: int, shard: int, shards: int, done: int) -> Iterator[Any]:
         size = self._batch_size or 1

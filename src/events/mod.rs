@@ -17,6 +17,6 @@ pub enum EventError {
     #[error("{0}: {1}")]
     Decode(Place, wire::DecodeError),
     /// A summary is not what its plugin says.
-    #[error("{0}: the summary with tag {1:?} {2}")]
-    Summary(Place, String, &'static str),
+    #[error("{0}: {1}")]
+    Summary(Place, String),
 }

@@ -134,20 +134,33 @@ pub fn next_event(
     mut visit: impl FnMut(Point) -> Result<(), &'static str>,
 ) -> Result<Option<usize>, EventError> {
     let Some(record) = records.next_record()? else { return Ok(None) };
-    if let Err(error) = wire::check::message(Event::type_info(), record) {
-        return Err(EventError::Decode(records.place(), error));
-    }
-    let mut show = |Contents { step, wall_time, summaries }: Contents| {
-        summaries.iter().try_for_each(|summary| {
-            let (Some(topic), Some(payload)) = (topics.of(summary), summary.payload) else { return Ok(()) };
-            let point = Point { topic, tag: summary.tag, step, wall_time, payload };
-            visit(point).map_err(|reason| (String::from_utf8_lossy(summary.tag).into(), reason))
-        })
-    };
-    let outcome = contents(record).map(&mut show).unwrap_or_else(|| {
-        let merged = decode::<Event>(record).ok().and_then(|event| wire::encode::deterministic(&event).ok());
-        merged.as_deref().and_then(contents).map_or(Err((String::new(), "does not fit in memory")), show)
-    });
     let size = record.len();
-    outcome.map(|()| Some(size)).map_err(|(tag, reason)| EventError::Summary(records.place(), tag, reason))
+    if let Err(error) = wire::check::message(Event::type_info(), record) {
+        let tolerated = records.tolerates(error.to_string())?;
+        return if tolerated { Ok(Some(size)) } else { Err(EventError::Decode(records.place(), error)) };
+    }
+    let mut faults = Vec::new();
+    let mut show = |Contents { step, wall_time, summaries }: Contents| {
+        for summary in &summaries {
+            if let (Some(topic), Some(payload)) = (topics.of(summary), summary.payload)
+                && let Err(reason) = visit(Point { topic, tag: summary.tag, step, wall_time, payload })
+            {
+                let tag = String::from_utf8_lossy(summary.tag);
+                faults.push(format!("the summary with tag {tag:?} {reason}"));
+            }
+        }
+    };
+    let shown = contents(record).map(&mut show).or_else(|| {
+        let merged = decode::<Event>(record).ok().and_then(|event| wire::encode::deterministic(&event).ok());
+        merged.as_deref().and_then(contents).map(show)
+    });
+    if shown.is_none() {
+        faults.push("the event does not fit in memory".into());
+    }
+    for fault in faults {
+        if !records.tolerates(fault.clone())? {
+            return Err(EventError::Summary(records.place(), fault));
+        }
+    }
+    Ok(Some(size))
 }

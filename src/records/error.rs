@@ -37,6 +37,9 @@ pub enum Damage {
     TooLarge(u64),
     #[error("this is not a TFRecord file but {0}")]
     Foreign(&'static str),
+    /// The checksums hold, but the caller cannot use the record.
+    #[error("{0}")]
+    Content(String),
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -131,6 +131,13 @@ impl Records {
         Place { record: next.record.saturating_sub(1), offset: self.last_offset, ..next }
     }
 
+    /// Whether the observer would go on after a fault in the record that was last given.
+    pub fn tolerates(&self, fault: String) -> Result<bool, RecordError> {
+        let place = self.place();
+        let answer = self.options.observer.tolerates(&place, &Damage::Content(fault));
+        answer.map_err(|error| RecordError::Io(place.path, error))
+    }
+
     /// Refills `chunk` until it has `count` records or `bytes` bytes. With an error come the records before it.
     pub fn next_chunk(&mut self, chunk: &mut Chunk, count: usize, bytes: usize) -> Result<(), RecordError> {
         chunk.records.clear();

@@ -59,7 +59,8 @@ def _parser() -> argparse.ArgumentParser:
             "--names", choices=["key", "variable"], default="key", help="how to name a checkpoint's tensors"
         )
 
-    add_names(command("inspect", "Summarise a model, dataset, log, checkpoint or trace.", "PATH"))
+    inspect = command("inspect", "Summarise a model, dataset, log, checkpoint or trace.", "PATH")
+    add_names(inspect)
 
     cat = command("cat", "Print a message, or each record, as text or JSON Lines.", "PATH")
     cat.add_argument(
@@ -88,6 +89,13 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", "--out", default="curves.png", help="a .png or .svg file (default: curves.png)"
     )
     add_tags(plot)
+    for reader in inspect, cat, convert, plot:
+        reader.add_argument(
+            "--on-error",
+            choices=["raise", "skip"],
+            default="raise",
+            help="what damage in records or logs does",
+        )
     return parser
 
 

@@ -20,12 +20,12 @@ def _text(message: Message) -> str:
 
 def _records(options: Namespace, is_log: bool) -> Iterator[Message]:
     if is_log and not options.type:
-        yield from events.read(options.path)
+        yield from events.read(options.path, on_error=options.on_error)
     elif cls := record_class(options.path, options.type):
-        yield from tfrecord.read(options.path, cls)
+        yield from tfrecord.read(options.path, cls, on_error=options.on_error)
     else:
         # An Example's bytes are those of a SequenceExample with no feature lists.
-        for record in tfrecord.read(options.path, SequenceExample):
+        for record in tfrecord.read(options.path, SequenceExample, on_error=options.on_error):
             yield (
                 record if record.HasField("feature_lists") else Example.FromString(record.SerializeToString())
             )

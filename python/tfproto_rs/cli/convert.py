@@ -49,7 +49,10 @@ def _message(options: Namespace) -> None:
         with PendingFile(options.output) as file:
             file.write(timeline.chrome_trace(message).encode())
     else:
-        save(message, options.output, options.to)
+        try:
+            save(message, options.output, options.to)
+        except TypeError as error:
+            raise TypeError(f"{options.input} has no JSON form, since {error}: convert it to text") from None
 
 
 def _write_parquet(stream: ArrowStream, output: str) -> None:
@@ -64,9 +67,9 @@ def _write_parquet(stream: ArrowStream, output: str) -> None:
         writer.write_table(arrow.Table.from_batches(batches, stream.schema))
 
 
-def _copy_records(source: str, target: str) -> None:
+def _copy_records(options: Namespace, target: str) -> None:
     with tfrecord.Writer(target) as writer:
-        for record in tfrecord.read(source):
+        for record in tfrecord.read(options.input, on_error=options.on_error):
             writer.write(record)
 
 
@@ -77,11 +80,13 @@ def _records_to_parquet(options: Namespace) -> None:
         if is_stream(source):
             # The records are read once for their schema and once for their values.
             source = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "input")
-            _copy_records(options.input, source)
-        schema = examples.infer_schema(source, scalars=not options.raw, strings=not options.raw)
-        if not schema.names and any(True for _ in tfrecord.read(source)):
+            _copy_records(options, source)
+        schema = examples.infer_schema(
+            source, scalars=not options.raw, strings=not options.raw, on_error=options.on_error
+        )
+        if not schema.names and any(True for _ in tfrecord.read(source, on_error=options.on_error)):
             raise ValueError(f"{options.input}: the records have no features, so Parquet would have no rows")
-        _write_parquet(examples.read_arrow(source, schema=schema), options.output)
+        _write_parquet(examples.read_arrow(source, schema=schema, on_error=options.on_error), options.output)
 
 
 def _parquet_to_records(options: Namespace) -> list[str]:
@@ -99,9 +104,9 @@ def _parquet_to_records(options: Namespace) -> list[str]:
 def _log_table(options: Namespace) -> ArrowStream:
     if options.topic == "hparams":
         _refuse_options(options, "hparams", ["tags", "restarts"])
-        return events.hparams(options.input)
+        return events.hparams(options.input, on_error=options.on_error)
     table: ArrowStream = getattr(events, options.topic)(
-        options.input, options.tags, restarts=options.restarts
+        options.input, options.tags, restarts=options.restarts, on_error=options.on_error
     )
     if options.tags and (missing := set(options.tags).difference(row[2] for row in table._rows())):
         raise ValueError(f"{options.input} has no {options.topic} with the tag {', '.join(sorted(missing))}")
@@ -156,12 +161,12 @@ def _checkpoint_to_safetensors(options: Namespace) -> None:
         file.write(library.save(dict(_arrays(options, _SAFETENSORS_TYPES.__contains__))))
 
 
-_LOG_OPTIONS = ("topic", "tags", "restarts")
+_LOG_OPTIONS = ("topic", "tags", "restarts", "on_error")
 # What does each conversion, and the options that it heeds.
 _CONVERSIONS: dict[tuple[Kind, str], tuple[Callable[[Namespace], list[str] | None], tuple[str, ...]]] = {
     **{("message", format): (_message, ("type",)) for format in ("binary", "text", "json", "trace")},
-    ("records", "parquet"): (_records_to_parquet, ("raw",)),
-    ("records", "tfrecord"): (lambda options: _copy_records(options.input, options.output), ()),
+    ("records", "parquet"): (_records_to_parquet, ("raw", "on_error")),
+    ("records", "tfrecord"): (lambda options: _copy_records(options, options.output), ("on_error",)),
     ("parquet", "tfrecord"): (_parquet_to_records, ("shards",)),
     ("logs", "csv"): (_logs_to_csv, _LOG_OPTIONS),
     ("logs", "parquet"): (lambda options: _write_parquet(_log_table(options), options.output), _LOG_OPTIONS),
@@ -169,7 +174,7 @@ _CONVERSIONS: dict[tuple[Kind, str], tuple[Callable[[Namespace], list[str] | Non
     ("checkpoint", "safetensors"): (_checkpoint_to_safetensors, ("names",)),
 }
 _UNSET = {"type": None, "raw": False, "shards": None, "names": "key"}
-_UNSET |= {"topic": "scalars", "tags": None, "restarts": "keep"}
+_UNSET |= {"topic": "scalars", "tags": None, "restarts": "keep", "on_error": "raise"}
 
 _FORMAT_BY_SUFFIX = {f".{name}": name for name in ("parquet", "csv", "npz", "safetensors")}
 _FORMAT_BY_SUFFIX |= {".pq": "parquet", **dict.fromkeys([".pb", ".binpb", ".bin", ".meta"], "binary")}
@@ -181,7 +186,7 @@ _RECORD_NAME = re.compile(
 def _refuse_options(options: Namespace, work: str, names: Iterable[str]) -> None:
     for name in names:
         if getattr(options, name) != _UNSET[name]:
-            raise ValueError(f"--{name} does not apply to {work}")
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {work}")
 
 
 def _format_of(output: Path, main: Kind) -> str:

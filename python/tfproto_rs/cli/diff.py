@@ -3,12 +3,14 @@
 import io
 import itertools
 import json
+import os
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from tfproto_rs import FormatError, Message, load, text_format
-from tfproto_rs.cli.kinds import class_named
+from tfproto_rs import FormatError, Message, _dtypes, checkpoint, load, text_format
+from tfproto_rs.cli.kinds import class_named, folder_kinds
 from tfproto_rs.cli.output import print_json, printable
 from tfproto_rs.descriptor import FieldDescriptor
 
@@ -96,8 +98,31 @@ def _load_both(options: Namespace) -> tuple[Message, Message]:
         return left, load(options.b, type(left))
 
 
-def _short(text: str | None) -> str:
-    return f"{text[:_SHOWN]}... ({len(text)} characters)" if text and len(text) > _SHOWN else str(text)
+def _variables(folder: str) -> dict[str, str]:
+    """What a SavedModel's index says of each tensor, or of each part of one."""
+    if "checkpoint" not in folder_kinds(Path(folder)):
+        return {}
+    return {
+        key.decode(errors="backslashreplace"): (
+            f"{_dtypes.name_of(entry.dtype)} {[dim.size for dim in entry.shape.dim]}, checksum {entry.crc32c:08x}"
+        )
+        for key, entry in checkpoint.load(folder)._bundle._entries.items()
+    }
+
+
+def _variable_differences(left: str, right: str) -> Iterator[Difference]:
+    before, after = _variables(left), _variables(right)
+    for key in before | after:
+        if before.get(key) != after.get(key):
+            yield f"variables[{json.dumps(key, ensure_ascii=False)}]", before.get(key), after.get(key)
+
+
+def _short(text: str | None, same: int = 0) -> str:
+    """Shows a long text from shortly before the end of its first `same` characters."""
+    if text is None or len(text) <= _SHOWN:
+        return str(text)
+    start = max(0, same - _SHOWN // 4)
+    return f"{'...' * (start > 0)}{text[start : start + _SHOWN]}... ({len(text)} characters)"
 
 
 def run(options: Namespace) -> int:
@@ -107,6 +132,8 @@ def run(options: Namespace) -> int:
             f"{options.a} is a {type(left).__name__}, but {options.b} is a {type(right).__name__}"
         )
     found = list(differences(left, right))
+    if os.path.isdir(options.a) and os.path.isdir(options.b):
+        found += _variable_differences(options.a, options.b)
     if options.json:
         print_json([{"path": path, "a": before, "b": after} for path, before, after in found])
     for path, before, after in [] if options.json else found:
@@ -115,5 +142,8 @@ def run(options: Namespace) -> int:
                 printable(f"+ {path}: {_short(after)}" if before is None else f"- {path}: {_short(before)}")
             )
         else:
-            print(printable(f"~ {path}: {_short(before)} -> {_short(after)}"))
+            same = next(
+                (at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), 0
+            )
+            print(printable(f"~ {path}: {_short(before, same)} -> {_short(after, same)}"))
     return 1 if found else 0

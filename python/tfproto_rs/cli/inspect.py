@@ -70,7 +70,7 @@ def _message(options: Namespace) -> dict[str, Any]:
 
 
 def _records(options: Namespace) -> dict[str, Any]:
-    source, cls = Input.of(options.path, "auto", "raise"), record_class(options.path, options.type)
+    source, cls = Input.of(options.path, "auto", options.on_error), record_class(options.path, options.type)
     if cls is None or cls.__name__ in ("Example", "SequenceExample"):
         try:
             features, count = native_examples.describe(source.start())
@@ -100,7 +100,9 @@ def _logs(options: Namespace) -> dict[str, Any]:
         run: {} for run, _ in events._find(options.path)
     }
     for topic in ("scalars", "histograms", "images", "text"):
-        for run, _, tag, step, _, *values in getattr(events, topic)(options.path)._rows():
+        for run, _, tag, step, _, *values in getattr(events, topic)(
+            options.path, on_error=options.on_error
+        )._rows():
             tags = runs.setdefault(run, {})
             row = tags.setdefault((topic, tag), {"tag": tag, "kind": topic, "points": 0, "first_step": step})
             row.update(

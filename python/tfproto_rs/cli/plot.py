@@ -24,7 +24,7 @@ Curves = dict[str, dict[str, tuple["array[float]", "array[float]"]]]
 def _read(options: Namespace) -> Curves:
     curves: Curves = defaultdict(lambda: defaultdict(lambda: (array("d"), array("d"))))
     for run, _, tag, step, _, value in events.scalars(
-        options.logdir, options.tags, restarts=options.restarts
+        options.logdir, options.tags, restarts=options.restarts, on_error=options.on_error
     )._rows():
         steps, values = curves[tag][run]
         if steps and step < steps[-1]:
