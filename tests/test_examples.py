@@ -54,6 +54,15 @@ def by_columns(stream):
     ]
 
 
+@pytest.mark.parametrize("length", [0, 1, 11, 12, 13, 20, 112, 113, 127, 128, 256, 268])
+def test_keys_that_begin_alike_are_told_apart(length):
+    stem = "k" * length
+    keys = [stem, stem + "a", stem + "b", "a" + stem, stem + "k" * 256]
+    rng = random.Random(length)
+    records = [example(**{key: [rng.randrange(99)] for key in rng.sample(keys, 3)}) for _ in range(50)]
+    assert by_columns(examples.read_arrow(source(*records))) == list(by_messages(records))
+
+
 def varint(number):
     number &= 2**64 - 1
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

@@ -6,6 +6,7 @@ import pandas
 import polars
 import pyarrow as pa
 import pytest
+from reference import reference_class
 from tfproto_rs import examples, tfrecord
 from tfrecord_format import framed
 
@@ -50,6 +51,18 @@ EXPECTED = [
 def test_every_kind_of_table_gives_the_references_deterministic_bytes(tmp_path, convert):
     assert written(tmp_path, convert(TABLE)) == EXPECTED
     assert (tmp_path / "out.tfrecord").read_bytes() == framed(*EXPECTED)
+
+
+@pytest.mark.parametrize("names", [["n", "ab", "ids"], ["n", "kind"], []])
+def test_a_stream_of_small_and_empty_batches_gives_its_tables_records(tmp_path, names):
+    [batch] = TABLE.select(names).to_batches()
+    batches = [batch.slice(start, rows) for start, rows in [(0, 0), (0, 1), (1, 2)] * 3000]
+    expected = list(map(reference_class("tensorflow.Example").FromString, EXPECTED))
+    for message in expected:
+        for key in set(message.features.feature) - set(names):
+            del message.features.feature[key]
+    records = written(tmp_path, pa.RecordBatchReader.from_batches(batch.schema, batches))
+    assert records == [message.SerializeToString(deterministic=True) for message in expected] * 3000
 
 
 def test_arrays_and_frames(tmp_path):

@@ -3,7 +3,7 @@
 import itertools
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -198,6 +198,20 @@ def _frame_columns(frame: Any) -> list[tuple[Any, Any]]:
     return [*index, *frame.items()]
 
 
+def _joined(batches: Iterable[Any]) -> Iterator[Any]:
+    """Converting a column has a fixed cost, so small batches are joined first."""
+    arrow, group, size = require("pyarrow", "arrow"), [], 0
+    for batch in itertools.chain(batches, [None]):
+        if group and (batch is None or size + batch.get_total_buffer_size() > _SLICE_BYTES):
+            # Arrow cannot join all dictionaries.
+            joins = "dictionary" not in str(group[0].schema.types)
+            yield from arrow.Table.from_batches(group).combine_chunks().to_batches() if joins else group
+            group, size = [], 0
+        if batch is not None:
+            group.append(batch)
+            size += batch.get_total_buffer_size() + 1024
+
+
 class Table:
     """Any data that `examples.write` takes. `rows` is None for a stream."""
 
@@ -220,7 +234,7 @@ class Table:
             arrow = require("pyarrow", "arrow")
             batches = data.batches() if hasattr(data, "_start") else arrow.RecordBatchReader.from_stream(data)
             self.rows = len(data) if hasattr(data, "shape") and hasattr(data, "__len__") else None
-            self._parts = map(self._batch_columns, batches)
+            self._parts = map(self._batch_columns, _joined(batches))
         else:
             raise TypeError(f"data must be an Arrow table, a DataFrame or a dict, not {type(data).__name__}")
 

@@ -12,7 +12,7 @@ use wire::{Blob, Generated};
 
 use super::{EventError, Topic};
 use crate::records::Records;
-use crate::reflect::unknown::{Raw, top_level};
+use crate::reflect::unknown::{Raw, TopLevel};
 
 /// Each tag's latest metadata and topic, in one run. A writer may name the plugin on a tag's first event only.
 #[derive(Default)]
@@ -80,15 +80,16 @@ struct Contents<'a> {
 }
 
 /// Gives nothing if a message field or a oneof occurs twice, which needs the decoder's rules for merging.
+#[inline(always)]
 fn contents(event: &[u8]) -> Option<Contents<'_>> {
     let (mut contents, mut members) = (Contents::default(), 0);
-    for (tag, raw) in top_level(event) {
+    for (tag, raw) in TopLevel(event) {
         match (tag.number(), tag.wire_type(), raw) {
             (1, FIXED64, Raw::Number(bits)) => contents.wall_time = f64::from_bits(bits),
             (2, VARINT, Raw::Number(step)) => contents.step = step.cast_signed(),
             (5, DELIMITED, Raw::Bytes(values)) => {
                 members += 1;
-                for (tag, raw) in top_level(values) {
+                for (tag, raw) in TopLevel(values) {
                     if let (1, Raw::Bytes(value)) = (tag.number(), raw) {
                         contents.summaries.push(summary(value)?);
                     }
@@ -101,9 +102,10 @@ fn contents(event: &[u8]) -> Option<Contents<'_>> {
     (members <= 1).then_some(contents)
 }
 
+#[inline(always)]
 fn summary(value: &[u8]) -> Option<Summary<'_>> {
     let (mut summary, mut node_name, mut members) = (Summary::default(), &[][..], 0);
-    for (tag, raw) in top_level(value) {
+    for (tag, raw) in TopLevel(value) {
         let mut member = |payload| (members, summary.payload) = (members + 1, payload);
         match (tag.number(), raw) {
             (2, Raw::Number(bits)) if tag.wire_type() == FIXED32 => {

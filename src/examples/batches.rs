@@ -1,11 +1,12 @@
 //! Batches in file order, parsed on several threads.
 //!
 //! The caller's thread reads, so file objects and warnings stay on it, and threads only ever see bytes.
-//! They belong to one reader and end with it: a global pool would hang in a forked worker.
+//! It parses too, rather than wait. The others belong to one reader and end with it: a global pool would
+//! hang in a forked worker.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::{Arc, Mutex};
 
 use super::{Batch, ExampleError, Parser, Plan};
 use crate::records::{Chunk, Records};
@@ -27,21 +28,30 @@ type Finish<T> = Arc<dyn Fn(Batch) -> Result<T, ExampleError> + Send + Sync>;
 /// The rows before a fault, the fault, and the buffer to use again.
 type Parsed<T> = (Option<T>, Option<ExampleError>, Chunk);
 
+/// A chunk, and where its batch is awaited.
+type Job<T> = (Chunk, SyncSender<Parsed<T>>);
+
+/// The chunks that are away, and the queue that the threads share.
+struct Crew<T> {
+    jobs: Sender<Job<T>>,
+    /// An idle thread holds the lock while it waits.
+    queue: Arc<Mutex<Receiver<Job<T>>>>,
+    /// With each one's size, oldest first.
+    away: VecDeque<(Receiver<Parsed<T>>, usize)>,
+    process: u32,
+}
+
 pub struct Batches<T> {
     records: Records,
     options: BatchOptions,
     plan: Arc<Plan>,
     finish: Finish<T>,
     parser: Parser,
-    workers: Vec<(Sender<Chunk>, Receiver<Parsed<T>>)>,
-    /// The worker and the size of each chunk that is away, oldest first.
-    away: VecDeque<(usize, usize)>,
-    chunks_sent: usize,
+    crew: Option<Crew<T>>,
     spares: Vec<Chunk>,
     read_all: bool,
     /// What to report after the batches before it.
     error: Option<ExampleError>,
-    process: u32,
 }
 
 fn parse<T>(parser: &mut Parser, chunk: Chunk, finish: &Finish<T>) -> Parsed<T> {
@@ -52,24 +62,55 @@ fn parse<T>(parser: &mut Parser, chunk: Chunk, finish: &Finish<T>) -> Parsed<T> 
     }
 }
 
+impl<T: Send + 'static> Crew<T> {
+    /// Threads that the system cannot give leave more to the caller's.
+    fn hire(threads: usize, plan: &Arc<Plan>, finish: &Finish<T>) -> Self {
+        let (jobs, queue) = channel::<Job<T>>();
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 1..threads {
+            let (mut parser, finish, queue) = (Parser::new(plan.clone()), finish.clone(), queue.clone());
+            let work = move || {
+                while let Some((chunk, reply)) = queue.lock().ok().and_then(|queue| queue.recv().ok()) {
+                    reply.send(parse(&mut parser, chunk, &finish)).ok()?;
+                }
+                Some(())
+            };
+            let _ = std::thread::Builder::new().name("tfproto-parse".into()).spawn(work);
+        }
+        Self { jobs, queue, away: VecDeque::new(), process: std::process::id() }
+    }
+
+    fn has_room(&self, threads: usize) -> bool {
+        let bytes: usize = self.away.iter().map(|&(_, bytes)| bytes).sum();
+        self.away.len() < 2 || (self.away.len() < 2 * threads + 1 && bytes < MAX_BYTES_AHEAD)
+    }
+
+    fn send(&mut self, chunk: Chunk) {
+        let (reply, result) = sync_channel(1);
+        self.away.push_back((result, chunk.iter().map(<[u8]>::len).sum()));
+        self.jobs.send((chunk, reply)).expect("the crew keeps its queue");
+    }
+
+    /// The oldest chunk's batch. Until that is ready, this thread takes jobs too.
+    fn receive(&mut self, parser: &mut Parser, finish: &Finish<T>) -> Option<Parsed<T>> {
+        let (result, _) = self.away.pop_front()?;
+        loop {
+            if let Ok(parsed) = result.try_recv() {
+                return Some(parsed);
+            }
+            let Some((chunk, reply)) = self.queue.try_lock().ok().and_then(|queue| queue.try_recv().ok())
+            else {
+                return Some(result.recv().expect("a thread answers the job that it takes"));
+            };
+            let _ = reply.send(parse(parser, chunk, finish));
+        }
+    }
+}
+
 impl<T: Send + 'static> Batches<T> {
     pub fn new(records: Records, plan: Arc<Plan>, options: BatchOptions, finish: Finish<T>) -> Self {
-        let (parser, process) = (Parser::new(plan.clone()), std::process::id());
-        let (workers, away, chunks_sent, spares, read_all, error) = Default::default();
-        Self {
-            records,
-            options,
-            plan,
-            finish,
-            parser,
-            workers,
-            away,
-            chunks_sent,
-            spares,
-            read_all,
-            error,
-            process,
-        }
+        let (parser, (crew, spares, read_all, error)) = (Parser::new(plan.clone()), Default::default());
+        Self { records, options, plan, finish, parser, crew, spares, read_all, error }
     }
 
     fn read(&mut self) -> Option<Chunk> {
@@ -83,44 +124,23 @@ impl<T: Send + 'static> Batches<T> {
         (!chunk.is_empty()).then_some(chunk)
     }
 
-    /// Returns false if the system has no thread to give.
-    fn hire(&mut self) -> bool {
-        let ((chunks, inbox), (outbox, results)) = (channel(), channel());
-        let (mut parser, finish) = (Parser::new(self.plan.clone()), self.finish.clone());
-        let work =
-            move || inbox.iter().try_for_each(|chunk| outbox.send(parse(&mut parser, chunk, &finish)).ok());
-        let hired = std::thread::Builder::new().name("tfproto-parse".into()).spawn(work).is_ok();
-        self.workers.extend(hired.then_some((chunks, results)));
-        hired
-    }
-
     fn next_parsed(&mut self) -> Option<Parsed<T>> {
-        if self.workers.is_empty() && self.options.threads > 1 {
-            self.process = std::process::id();
-            self.options.threads = (0..self.options.threads).take_while(|_| self.hire()).count();
-        }
-        if self.workers.is_empty() {
+        let threads = self.options.threads;
+        if threads <= 1 {
             let chunk = self.read()?;
             return Some(parse(&mut self.parser, chunk, &self.finish));
         }
-        let bytes_away =
-            |away: &VecDeque<(usize, usize)>| away.iter().map(|&(_, bytes)| bytes).sum::<usize>();
-        while self.away.len() < 2
-            || (self.away.len() < 2 * self.workers.len() && bytes_away(&self.away) < MAX_BYTES_AHEAD)
+        let mut crew = self.crew.take().unwrap_or_else(|| Crew::hire(threads, &self.plan, &self.finish));
+        while crew.has_room(threads)
+            && let Some(chunk) = self.read()
         {
-            let Some(chunk) = self.read() else { break };
-            let worker = self.chunks_sent % self.workers.len();
-            self.chunks_sent += 1;
-            self.away.push_back((worker, chunk.iter().map(<[u8]>::len).sum()));
-            self.workers[worker].0.send(chunk).expect("a worker lives as long as its reader");
+            crew.send(chunk);
         }
-        let (worker, _) = self.away.pop_front()?;
-        Some(self.workers[worker].1.recv().expect("a worker answers every chunk"))
+        self.crew.insert(crew).receive(&mut self.parser, &self.finish)
     }
 
     fn stop(&mut self, error: Option<ExampleError>) {
         (self.read_all, self.error) = (true, error);
-        self.away.clear();
         self.spares.clear();
         self.dismiss();
     }
@@ -128,16 +148,15 @@ impl<T: Send + 'static> Batches<T> {
 
 impl<T> Batches<T> {
     fn forked(&self) -> bool {
-        !self.workers.is_empty() && self.process != std::process::id()
+        self.crew.as_ref().is_some_and(|crew| crew.process != std::process::id())
     }
 
     /// After a fork the threads are gone, and one of them may have held a channel's lock.
     fn dismiss(&mut self) {
         if self.forked() {
-            std::mem::forget(std::mem::take(&mut self.workers));
+            std::mem::forget(self.crew.take());
         }
-        self.workers.clear();
-        self.options.threads = 1;
+        (self.crew, self.options.threads) = (None, 1);
     }
 }
 

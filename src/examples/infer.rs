@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use foldhash::fast::RandomState;
 use wire::varint;
 
-use super::spelling::{self, Problem};
+use super::spelling::{self, Head, Problem};
 use super::{ExampleError, Kind};
 use crate::records::Records;
 
@@ -16,7 +16,7 @@ const MAX_FEATURES: usize = 100_000;
 #[derive(Clone, Default)]
 pub struct Seen {
     pub kind: Option<Kind>,
-    /// How many records have the key.
+    /// How many records have the key. Only a survey of values counts them all.
     pub records: u64,
     /// The fewest and the most values in a row or a step that has a kind.
     pub lengths: Option<(usize, usize)>,
@@ -35,6 +35,7 @@ struct Surveyor {
 
 struct Feature {
     key: String,
+    head: Head,
     sequence: bool,
     wanted: bool,
     seen: Seen,
@@ -74,6 +75,29 @@ pub fn survey(
 }
 
 impl Surveyor {
+    /// Whether this is an Example with only keys and kinds that have been seen, as nearly every one is.
+    fn is_as_before(&self, record: &[u8]) -> bool {
+        let Ok([mut map, []]) = spelling::maps(record) else { return false };
+        let mut next = 0;
+        while !map.is_empty() {
+            let guessed =
+                self.features.get(next).and_then(|feature| Some((next, feature.head.take(&mut map)?)));
+            let Some((position, value)) = guessed.or_else(|| {
+                let (key, value) = spelling::entry(&mut map).ok()?;
+                Some((*self.by_key[0].get(key)?, value))
+            }) else {
+                return false;
+            };
+            let Feature { sequence, wanted, ref seen, .. } = self.features[position];
+            let same_kind = matches!(spelling::list(value), Ok(Some((kind, _))) if Some(kind) == seen.kind);
+            if sequence || (wanted && !same_kind) {
+                return false;
+            }
+            next = position + 1;
+        }
+        true
+    }
+
     /// Changes nothing that counts unless the whole record is usual.
     fn add(
         &mut self,
@@ -82,6 +106,10 @@ impl Surveyor {
         values: bool,
         present: &mut Vec<(usize, Seen)>,
     ) -> Result<(), Problem> {
+        if !values && self.is_as_before(record) {
+            self.records += 1;
+            return Ok(());
+        }
         let (number, mut next) = (self.records + 1, 0);
         present.drain(..).for_each(|(position, _)| self.features[position].last.0 = 0);
         for (mut map, sequence) in spelling::maps(record)?.into_iter().zip([false, true]) {
@@ -143,6 +171,7 @@ impl Surveyor {
         by_key.insert(key.into(), self.features.len());
         self.features.push(Feature {
             key: name.into(),
+            head: Head::new(key),
             sequence,
             wanted: wanted(name),
             seen: Seen::default(),

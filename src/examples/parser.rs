@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 
 use super::ExampleError;
 use super::column::{Column, REMEDY, Spec, Stock};
-use super::spelling::{self, Problem};
+use super::spelling::{self, Head, Problem};
 use crate::records::Place;
 
 /// The columns to read.
@@ -19,6 +19,8 @@ pub struct Plan {
     /// Positions in `specs`: of features, then of feature lists.
     by_key: [HashTable<usize>; 2],
     hasher: RandomState,
+    /// For features, then for feature lists: each spec's head, if the spec is of that sort.
+    heads: [Vec<Option<Head>>; 2],
 }
 
 impl Plan {
@@ -36,7 +38,13 @@ impl Plan {
                 return Err(ExampleError::Usage(format!("feature {:?} is asked for twice", spec.key)));
             }
         }
-        Ok(Self { specs, complete, by_key, hasher })
+        let heads = [false, true].map(|sequence| {
+            specs
+                .iter()
+                .map(|spec| (spec.sequence == sequence).then(|| Head::new(spec.key.as_bytes())))
+                .collect()
+        });
+        Ok(Self { specs, complete, by_key, hasher, heads })
     }
 }
 
@@ -134,17 +142,20 @@ fn find_values(
 ) -> Result<bool, Problem> {
     let (maps, mut position) = (spelling::maps(record)?, 0);
     for (mut map, sequence) in maps.into_iter().zip([false, true]) {
+        let heads = &plan.heads[usize::from(sequence)][..];
         while !map.is_empty() {
-            let (key, value) = spelling::entry(&mut map)?;
-            let fits =
-                |spec: &Spec| spelling::same_key(spec.key.as_bytes(), key) && spec.sequence == sequence;
-            let column = match guesses.get_mut(position) {
-                Some(&mut guess) if plan.specs.get(guess).is_some_and(fits) => guess,
-                Some(guess) => {
-                    *guess = look_up(plan, key, sequence, spans)?;
-                    *guess
+            let guess = guesses.get(position).copied().unwrap_or(usize::MAX);
+            let (column, value) = match heads.get(guess).and_then(|head| head.as_ref()?.take(&mut map)) {
+                Some(value) => (guess, value),
+                None => {
+                    let (key, value) = spelling::entry(&mut map)?;
+                    let column = look_up(plan, key, sequence, spans)?;
+                    match guesses.get_mut(position) {
+                        Some(guess) => *guess = column,
+                        None => guesses.push(column),
+                    }
+                    (column, value)
                 }
-                None => look_up(plan, key, sequence, spans).inspect(|&column| guesses.push(column))?,
             };
             if let Some(span) = spans.get_mut(column) {
                 *span = ((value.as_ptr().addr() - record.as_ptr().addr()) as u32, value.len() as u32);

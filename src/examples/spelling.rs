@@ -99,6 +99,46 @@ pub fn entry<'a>(map: &mut &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Problem> {
     if entry.is_empty() { Ok(parts) } else { Err(Problem::Unusual) }
 }
 
+/// How the entries of one key begin, if they have under 128 bytes.
+pub struct Head {
+    /// The entry's first bytes, with a gap for its length.
+    bits: u128,
+    mask: u128,
+    key: Box<[u8]>,
+}
+
+/// How much of a key fits in a [`Head`]'s bits.
+const HEAD_KEY_LEN: usize = 12;
+
+impl Head {
+    pub fn new(key: &[u8]) -> Self {
+        let (mut bits, mut mask, len) = ([0; 16], [0; 16], key.len().min(HEAD_KEY_LEN));
+        bits[..4].copy_from_slice(&[FIELD_1, 0, FIELD_1, key.len() as u8]);
+        bits[4..][..len].copy_from_slice(&key[..len]);
+        mask[..4 + len].fill(0xff);
+        mask[1] = 0x80;
+        Self { bits: u128::from_le_bytes(bits), mask: u128::from_le_bytes(mask), key: key.into() }
+    }
+
+    /// Takes the next entry if it is a short one of this key, and returns its value.
+    #[inline(always)]
+    pub fn take<'a>(&self, map: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let (start, key_len) = (map.first_chunk::<16>()?, self.key.len());
+        if u128::from_le_bytes(*start) & self.mask != self.bits {
+            return None;
+        }
+        let (entry, rest) = map.split_at_checked(2 + usize::from(start[1]))?;
+        let &[FIELD_2, value_len, ref value @ ..] = entry.get(4 + key_len..)? else { return None };
+        let tail = HEAD_KEY_LEN..key_len;
+        let fits = usize::from(value_len) == value.len()
+            && (tail.is_empty() || same_key(&entry[4..][tail.clone()], &self.key[tail]));
+        fits.then(|| {
+            *map = rest;
+            value
+        })
+    }
+}
+
 /// A feature's kind and its list, if it has one.
 #[inline(always)]
 pub fn list(feature: &[u8]) -> Result<Option<(Kind, &[u8])>, Problem> {

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use wire::schema::{FieldInfo, Kind, Shape};
-use wire::{Blob, Cell, DecodeError, Field, Limit, MAX_WALK_DEPTH, MapField, Message, ValueRef};
+use wire::{
+    Blob, Cell, DecodeError, Field, Limit, MAX_WALK_DEPTH, MapField, Message, Recall, Repeats, ValueRef,
+};
 
 use super::writer::Writer;
 use super::{Form, is_null_type, time};
@@ -42,7 +44,7 @@ pub enum PrintError {
 pub fn print(message: &dyn Message, options: PrintOptions) -> Result<Vec<u8>, PrintError> {
     let mut json = Writer::new(options.indent.map(usize::from), options.ensure_ascii);
     crate::text::reserve_for(message, &mut json.out);
-    let mut printer = Printer { json, options, depth_left: MAX_WALK_DEPTH };
+    let mut printer = Printer { json, options, depth_left: MAX_WALK_DEPTH, repeats: Repeats::default() };
     printer.message(message).map(|()| printer.json.out).map_err(|error| *error)
 }
 
@@ -50,6 +52,7 @@ struct Printer {
     json: Writer,
     options: PrintOptions,
     depth_left: u32,
+    repeats: Repeats,
 }
 
 type Printed = Result<(), Box<PrintError>>;
@@ -188,7 +191,13 @@ impl Printer {
     fn value(&mut self, kind: Kind, value: ValueRef) -> Printed {
         match (value, kind) {
             (ValueRef::Message(child), Kind::Message(info)) => {
-                child.read(info, |child| self.child(child, Self::message))
+                let (start, level) = (self.json.out.len(), self.json.level as u32);
+                let Recall::New(key) = self.repeats.recall(child, info, level, &mut self.json.out) else {
+                    return Ok(());
+                };
+                child.read(info, |child| self.child(child, Self::message))?;
+                self.repeats.note(key, start..self.json.out.len());
+                Ok(())
             }
             (ValueRef::Message(_), _) => unreachable!("a message in a scalar field"),
             (ValueRef::Int(number), Kind::Enum(info)) if !self.options.use_integers_for_enums => {

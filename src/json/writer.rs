@@ -11,7 +11,7 @@ pub struct Writer {
     /// Spaces for each level, or `None` for one line.
     indent: Option<usize>,
     ensure_ascii: bool,
-    level: usize,
+    pub level: usize,
     /// Whether the innermost open object or array has no item yet.
     empty: bool,
 }

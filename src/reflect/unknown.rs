@@ -35,18 +35,28 @@ fn until<'a>(end: Option<Tag>, input: &mut &'a [u8], depth_left: u32) -> Result<
 }
 
 /// The fields of a checked message, without its groups and without allocating.
-#[inline(always)]
-pub fn top_level(mut input: &[u8]) -> impl Iterator<Item = (Tag, Raw<'_>)> {
-    std::iter::from_fn(move || {
-        while !input.is_empty() {
-            let tag = scan::tag(&mut input).ok()?;
-            match plain_value(tag, &mut input).ok()? {
+pub struct TopLevel<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for TopLevel<'a> {
+    type Item = (Tag, Raw<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.0.is_empty() {
+            let tag = scan::tag(&mut self.0).ok()?;
+            match plain_value(tag, &mut self.0).ok()? {
                 Some(value) => return Some((tag, value)),
-                None => scan::skip(tag, &mut input, MAX_INPUT_DEPTH).ok()?,
+                None => self.0 = after_group(tag, self.0)?,
             }
         }
         None
-    })
+    }
+}
+
+/// Takes `input` by value so that the caller's stays in registers.
+#[cold]
+fn after_group(tag: Tag, mut input: &[u8]) -> Option<&[u8]> {
+    scan::skip(tag, &mut input, MAX_INPUT_DEPTH).ok().map(|()| input)
 }
 
 /// Takes the value after `tag`, if that is a number or bytes.

@@ -6,7 +6,9 @@ use std::error::Error;
 use smallvec::SmallVec;
 use wire::scan::Tag;
 use wire::schema::{FieldInfo, Kind, Shape};
-use wire::{Blob, Cell, DecodeError, Field, Key, Limit, MAX_WALK_DEPTH, MapField, Message, ValueRef};
+use wire::{
+    Blob, Cell, DecodeError, Field, Key, Limit, MAX_WALK_DEPTH, MapField, Message, Recall, Repeats, ValueRef,
+};
 
 use super::{ANY, escape, number};
 use crate::reflect;
@@ -48,6 +50,7 @@ pub struct Printer<'a> {
     as_upb: bool,
     indent: usize,
     depth_left: u32,
+    repeats: Repeats,
 }
 
 type Printed = Result<(), PrintError>;
@@ -55,7 +58,8 @@ type Printed = Result<(), PrintError>;
 impl<'a> Printer<'a> {
     pub fn new(options: PrintOptions, formatter: Option<Formatter<'a>>) -> Self {
         let indent = options.indent.into();
-        Self { out: Vec::new(), options, formatter, as_upb: false, indent, depth_left: MAX_WALK_DEPTH }
+        let (out, repeats) = Default::default();
+        Self { out, options, formatter, as_upb: false, indent, depth_left: MAX_WALK_DEPTH, repeats }
     }
 
     /// A printer that gives what `str` of a upb message gives.
@@ -192,9 +196,15 @@ impl<'a> Printer<'a> {
         let out = &mut self.out;
         match (value, kind) {
             (ValueRef::Message(child), Kind::Message(info)) => {
-                return self.block(self.options.pointy_brackets, |printer| {
+                let start = out.len();
+                let Recall::New(key) = self.repeats.recall(child, info, self.depth_left, out) else {
+                    return Ok(());
+                };
+                self.block(self.options.pointy_brackets, |printer| {
                     child.read(info, |child| printer.message(child))
-                });
+                })?;
+                // A formatter is offered every message.
+                self.repeats.note(key.filter(|_| self.formatter.is_none()), start..self.out.len());
             }
             (ValueRef::Message(_), _) => unreachable!("a message in a scalar field"),
             (ValueRef::Int(value), Kind::Enum(info)) => match info.name_of(value as i32) {

@@ -3,18 +3,20 @@
 use crate::encode::Sink;
 use crate::scan::MAX_SIZE;
 use crate::typed::ChildType;
-use crate::{Child, Limit, MAX_WALK_DEPTH, Message, varint};
+use crate::{Child, Limit, MAX_WALK_DEPTH, Message, Recall, Repeats, varint};
 
 /// Writes in one pass, because it decodes unopened children as it goes.
 pub struct Canonical {
     out: Vec<u8>,
     depth_left: u32,
     too_deep: bool,
+    repeats: Repeats,
 }
 
 pub fn deterministic(message: &dyn Message) -> Result<Vec<u8>, Limit> {
     let expected = crate::encode::Measured::new(message)?.size();
-    let mut sink = Canonical { out: crate::reserve(expected)?, depth_left: MAX_WALK_DEPTH, too_deep: false };
+    let (out, repeats) = (crate::reserve(expected)?, Repeats::default());
+    let mut sink = Canonical { out, depth_left: MAX_WALK_DEPTH, too_deep: false, repeats };
     message.write_canonical(&mut sink);
     match sink {
         Canonical { too_deep: true, .. } => Err(Limit::Depth),
@@ -30,6 +32,8 @@ impl Canonical {
         let mut prefix = Vec::new();
         varint::write((self.out.len() - body) as u64, &mut prefix);
         self.out.splice(start..body, prefix);
+        // What follows may have moved.
+        self.repeats = Repeats::default();
     }
 }
 
@@ -63,11 +67,16 @@ impl Sink for Canonical {
             self.too_deep = true;
             return;
         };
+        let start = self.out.len();
+        let Recall::New(key) = self.repeats.recall(child, info, self.depth_left, &mut self.out) else {
+            return;
+        };
         self.depth_left -= 1;
         self.delimited(
             || child.measured_len(),
             |sink| child.read(info, |message| message.write_canonical(sink)),
         );
         self.depth_left += 1;
+        self.repeats.note(key, start..self.out.len());
     }
 }

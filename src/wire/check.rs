@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::scan::{self, DELIMITED, Fault, MAX_INPUT_DEPTH, MAX_SIZE, Tag, VARINT};
+use crate::scan::{self, DELIMITED, FIXED32, FIXED64, Fault, MAX_INPUT_DEPTH, MAX_SIZE, Tag, VARINT};
 use crate::schema::{FieldInfo, Kind, MessageInfo, Shape};
 use crate::varint;
 
@@ -24,6 +24,8 @@ pub struct DecodeError {
 enum Step {
     Skip,
     Varint,
+    Fixed32,
+    Fixed64,
     Bytes,
     Text,
     Message,
@@ -36,6 +38,8 @@ impl Step {
     const fn of(field: &FieldInfo, wire_type: u32) -> Self {
         match (wire_type, field.kind) {
             (VARINT, _) => Self::Varint,
+            (FIXED32, _) => Self::Fixed32,
+            (FIXED64, _) => Self::Fixed64,
             (DELIMITED, Kind::Message(_)) => Self::Message,
             (DELIMITED, Kind::String) => Self::Text,
             (DELIMITED, Kind::LaxString | Kind::Bytes) => Self::Bytes,
@@ -60,6 +64,8 @@ impl Steps {
         while let [field @ FieldInfo { number: ..16, .. }, rest @ ..] = fields {
             steps.by_tag[Tag::new(field.number, VARINT).0 as usize] = Step::of(field, VARINT);
             steps.by_tag[Tag::new(field.number, DELIMITED).0 as usize] = Step::of(field, DELIMITED);
+            steps.by_tag[Tag::new(field.number, FIXED32).0 as usize] = Step::Fixed32;
+            steps.by_tag[Tag::new(field.number, FIXED64).0 as usize] = Step::Fixed64;
             steps.child_by_number[field.number as usize] = child_type(field);
             fields = rest;
         }
@@ -113,6 +119,8 @@ fn field<'a>(
     match step {
         Step::Message => return scan::delimited(input).map(|bytes| child.map(|child| (child, bytes))),
         Step::Varint => drop(varint::read(input)?),
+        Step::Fixed32 => drop(scan::fixed::<4>(input)?),
+        Step::Fixed64 => drop(scan::fixed::<8>(input)?),
         Step::Bytes => drop(scan::delimited(input)?),
         Step::Text => text(scan::delimited(input)?)?,
         Step::VarintRun => varint::check_run(scan::delimited(input)?)?,

@@ -104,7 +104,8 @@ def _variables(folder: str) -> dict[str, str]:
         return {}
     return {
         key.decode(errors="backslashreplace"): (
-            f"{_dtypes.name_of(entry.dtype)} {[dim.size for dim in entry.shape.dim]}, checksum {entry.crc32c:08x}"
+            f"{_dtypes.name_of(entry.dtype)} {[dim.size for dim in entry.shape.dim]}, "
+            f"checksum {entry.crc32c:08x}"
         )
         for key, entry in checkpoint.load(folder)._bundle._entries.items()
     }
