@@ -42,7 +42,7 @@ def main() -> None:
         lambda: theirs(folder),
         lambda: pyarrow.table(events.scalars(folder)),
         40,
-        2,
+        5,
     )
     print_table("Logs", "EventAccumulator", [row])
 

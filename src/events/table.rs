@@ -1,10 +1,12 @@
 //! One topic of a tree of runs, batch by batch.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::iter::repeat_n;
 use std::sync::Arc;
 
-use arrow_array::builder::{ArrayBuilder, Float64Builder, Int64Builder, LargeStringBuilder};
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::builder::{ArrayBuilder, Float64Builder, Int64Builder, LargeBinaryBuilder};
+use arrow_array::{ArrayRef, LargeStringArray, RecordBatch};
+use arrow_buffer::OffsetBuffer;
 use arrow_schema::SchemaRef;
 use foldhash::fast::RandomState;
 
@@ -98,6 +100,32 @@ struct Pass {
     survivors: std::vec::IntoIter<bool>,
 }
 
+impl Pass {
+    /// Adds rows while there is room, and returns whether the file has ended.
+    fn read(
+        &mut self,
+        options: &LogOptions,
+        topics: &mut Topics,
+        rows: &mut Rows,
+    ) -> Result<bool, EventError> {
+        while rows.has_room() {
+            let before = rows.steps.len();
+            let add = |point: Point| {
+                // Points that were written since the look ahead are left for the next reading.
+                let kept =
+                    options.wants(&point, self.cutoff) && self.survivors.next().unwrap_or(!options.last_only);
+                if kept { rows.push(&point) } else { Ok(()) }
+            };
+            match next_event(&mut self.records, topics, add)? {
+                None => return Ok(true),
+                Some(size) if rows.steps.len() > before => rows.event_bytes += size,
+                Some(_) => {}
+            }
+        }
+        Ok(false)
+    }
+}
+
 pub struct LogTable {
     options: LogOptions,
     runs: VecDeque<Run>,
@@ -110,33 +138,56 @@ pub struct LogTable {
 }
 
 struct Rows {
-    /// run, file and tag.
-    names: [LargeStringBuilder; 3],
+    /// The run and the file of the rows, each with how many rows in turn are from there.
+    origins: Vec<([String; 2], usize)>,
+    /// Checked to be UTF-8 with their events.
+    tags: LargeBinaryBuilder,
     steps: Int64Builder,
     wall_times: Float64Builder,
     points: Points,
+    event_bytes: usize,
 }
 
 impl Rows {
     fn new(topic: Topic) -> Self {
-        let (names, steps, wall_times) = Default::default();
-        Self { names, steps, wall_times, points: Points::new(topic) }
+        let (origins, tags, steps, wall_times) = Default::default();
+        Self { origins, tags, steps, wall_times, points: Points::new(topic), event_bytes: 0 }
     }
 
-    fn push(&mut self, run: &str, file: &str, point: &Point) -> Result<(), &'static str> {
-        let tag = str::from_utf8(point.tag).map_err(|_| "has a tag that is not UTF-8")?;
+    fn has_room(&self) -> bool {
+        self.steps.len() < BATCH_ROWS && self.event_bytes.max(self.points.bucket_bytes()) < BATCH_BYTES
+    }
+
+    #[inline]
+    fn push(&mut self, point: &Point) -> Result<(), &'static str> {
         for _ in 0..self.points.push(point.payload)? {
-            self.names.iter_mut().zip([run, file, tag]).for_each(|(column, name)| column.append_value(name));
+            self.tags.append_value(point.tag);
             self.steps.append_value(point.step);
             self.wall_times.append_value(point.wall_time);
         }
         Ok(())
     }
 
+    /// Says where the rows since the last call came from.
+    fn attribute(&mut self, run: &str, file: &str) {
+        let rows = self.steps.len() - self.origins.iter().map(|origin| origin.1).sum::<usize>();
+        self.origins.extend((rows > 0).then(|| ([run, file].map(String::from), rows)));
+    }
+
+    fn origin_column(&self, part: usize) -> ArrayRef {
+        let names = self.origins.iter().map(|(names, rows)| (&names[part], *rows));
+        let offsets =
+            OffsetBuffer::from_lengths(names.clone().flat_map(|(name, rows)| repeat_n(name.len(), rows)));
+        let text: String = names.map(|(name, rows)| name.repeat(rows)).collect();
+        Arc::new(LargeStringArray::new(offsets, text.into_bytes().into(), None))
+    }
+
     fn finish(&mut self) -> RecordBatch {
-        let names = ["run", "file", "tag"].into_iter().zip(&mut self.names);
-        let mut columns: Vec<(_, ArrayRef)> =
-            names.map(|(name, column)| (name, Arc::new(column.finish()) as _)).collect();
+        let tags =
+            LargeStringArray::try_from_binary(self.tags.finish()).expect("the check refuses other tags");
+        let mut columns =
+            vec![("run", self.origin_column(0)), ("file", self.origin_column(1)), ("tag", Arc::new(tags))];
+        (self.origins, self.event_bytes) = Default::default();
         columns.push(("step", Arc::new(self.steps.finish())));
         columns.push(("wall_time", Arc::new(self.wall_times.finish())));
         columns.extend(self.points.finish());
@@ -172,24 +223,16 @@ impl LogTable {
     }
 
     fn fill(&mut self) -> Result<(), EventError> {
-        let mut bytes = 0;
-        while self.rows.steps.len() < BATCH_ROWS && bytes.max(self.rows.points.bucket_bytes()) < BATCH_BYTES {
+        while self.rows.has_room() {
             let Some(pass) = self.passes.front_mut() else {
                 let Some(run) = self.runs.pop_front() else { break };
                 self.start(run)?;
                 continue;
             };
-            let before = self.rows.steps.len();
-            let add = |point: Point| {
-                // Points that were written since the look ahead are left for the next reading.
-                let kept = self.options.wants(&point, pass.cutoff)
-                    && pass.survivors.next().unwrap_or(!self.options.last_only);
-                if kept { self.rows.push(&self.run, &pass.name, &point) } else { Ok(()) }
-            };
-            match next_event(&mut pass.records, &mut self.topics, add)? {
-                None => drop(self.passes.pop_front()),
-                Some(size) if self.rows.steps.len() > before => bytes += size,
-                Some(_) => {}
+            let ended = pass.read(&self.options, &mut self.topics, &mut self.rows);
+            self.rows.attribute(&self.run, &pass.name);
+            if ended? {
+                self.passes.pop_front();
             }
         }
         Ok(())

@@ -79,10 +79,10 @@ struct Contents<'a> {
     summaries: SmallVec<[Summary<'a>; 2]>,
 }
 
-/// Gives nothing if a message field or a oneof occurs twice, which needs the decoder's rules for merging.
+/// Fails if a message field or a oneof occurs twice, which needs the decoder's rules for merging.
 #[inline(always)]
-fn contents(event: &[u8]) -> Option<Contents<'_>> {
-    let (mut contents, mut members) = (Contents::default(), 0);
+fn find_contents<'a>(event: &'a [u8], contents: &mut Contents<'a>) -> Option<()> {
+    let mut members = 0;
     for (tag, raw) in TopLevel(event) {
         match (tag.number(), tag.wire_type(), raw) {
             (1, FIXED64, Raw::Number(bits)) => contents.wall_time = f64::from_bits(bits),
@@ -99,7 +99,7 @@ fn contents(event: &[u8]) -> Option<Contents<'_>> {
             _ => {}
         }
     }
-    (members <= 1).then_some(contents)
+    (members <= 1).then_some(())
 }
 
 #[inline(always)]
@@ -141,24 +141,25 @@ pub fn next_event(
         let tolerated = records.tolerates(error.to_string())?;
         return if tolerated { Ok(Some(size)) } else { Err(EventError::Decode(records.place(), error)) };
     }
-    let mut faults = Vec::new();
-    let mut show = |Contents { step, wall_time, summaries }: Contents| {
-        for summary in &summaries {
-            if let (Some(topic), Some(payload)) = (topics.of(summary), summary.payload)
-                && let Err(reason) = visit(Point { topic, tag: summary.tag, step, wall_time, payload })
-            {
-                let tag = String::from_utf8_lossy(summary.tag);
-                faults.push(format!("the summary with tag {tag:?} {reason}"));
-            }
+    let merged;
+    let (mut contents, mut faults) = (Contents::default(), Vec::new());
+    if find_contents(record, &mut contents).is_none() {
+        merged = decode::<Event>(record).ok().and_then(|event| wire::encode::deterministic(&event).ok());
+        contents = Contents::default();
+        if merged.as_deref().and_then(|merged| find_contents(merged, &mut contents)).is_none() {
+            faults.push("the event does not fit in memory".into());
         }
-    };
-    let shown = contents(record).map(&mut show).or_else(|| {
-        let merged = decode::<Event>(record).ok().and_then(|event| wire::encode::deterministic(&event).ok());
-        merged.as_deref().and_then(contents).map(show)
-    });
-    if shown.is_none() {
-        faults.push("the event does not fit in memory".into());
     }
+    let Contents { step, wall_time, ref summaries } = contents;
+    for summary in summaries {
+        if let (Some(topic), Some(payload)) = (topics.of(summary), summary.payload)
+            && let Err(reason) = visit(Point { topic, tag: summary.tag, step, wall_time, payload })
+        {
+            let tag = String::from_utf8_lossy(summary.tag);
+            faults.push(format!("the summary with tag {tag:?} {reason}"));
+        }
+    }
+    drop(contents);
     for fault in faults {
         if !records.tolerates(fault.clone())? {
             return Err(EventError::Summary(records.place(), fault));

@@ -31,8 +31,13 @@ impl RecordFile {
     }
 
     /// Whether `len` unread bytes could be had.
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, window: &mut Window, len: usize, poll: Poll) -> Result<bool, RecordError> {
+        if window.unread().len() >= len { Ok(true) } else { self.read_more(window, len, poll) }
+    }
+
+    #[inline(never)]
+    fn read_more(&mut self, window: &mut Window, len: usize, poll: Poll) -> Result<bool, RecordError> {
         while window.unread().len() < len && !self.ended {
             match poll().and_then(|()| window.read_from(&mut self.input, len)) {
                 Ok(count) => self.ended = count == 0,
