@@ -200,7 +200,8 @@ def _frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 def _joined(batches: Iterable[Any]) -> Iterator[Any]:
     """Converting a column has a fixed cost, so small batches are joined first."""
-    arrow, group, size = require("pyarrow", "arrow"), [], 0
+    arrow, size = require("pyarrow", "arrow"), 0
+    group: list[Any] = []
     for batch in itertools.chain(batches, [None]):
         if group and (batch is None or size + batch.get_total_buffer_size() > _SLICE_BYTES):
             # Arrow cannot join all dictionaries.
