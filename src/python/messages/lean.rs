@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code, reason = "see above")]
 
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CString, c_int, c_ulong, c_void};
 use std::marker::PhantomData;
 
 use pyo3::prelude::*;
@@ -45,7 +45,7 @@ impl<T: Content> LeanClass<T> {
         let class = unsafe {
             Bound::from_owned_ptr_or_err(base.py(), ffi::PyType_FromSpecWithBases(&mut spec, base.as_ptr()))?
         };
-        assert_eq!(class.getattr("__flags__")?.extract::<u64>()? & ffi::Py_TPFLAGS_HAVE_GC as u64, 0);
+        assert_eq!(class.getattr("__flags__")?.extract::<c_ulong>()? & ffi::Py_TPFLAGS_HAVE_GC, 0);
         Ok(Self(class.cast_into()?.unbind(), PhantomData))
     }
 
