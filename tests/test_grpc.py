@@ -61,9 +61,8 @@ def test_the_example_client_calls_a_reference_server(tmp_path, tfproto):
 def test_a_reference_client_calls_our_server():
     class Doubler(prediction_service_pb2_grpc.PredictionServiceServicer):
         def Predict(self, request, context):
-            return predict_pb2.PredictResponse(
-                outputs={"y": make_tensor_proto(2 * make_ndarray(request.inputs["x"]))}
-            )
+            given = make_ndarray(request.inputs["x"])
+            return predict_pb2.PredictResponse(outputs={"y": make_tensor_proto(given + given)})
 
     add = prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server
     with serving(lambda server: add(Doubler(), server)) as address, grpc.insecure_channel(address) as channel:

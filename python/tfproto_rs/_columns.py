@@ -198,6 +198,13 @@ def _frame_columns(frame: Any) -> list[tuple[Any, Any]]:
     return [*index, *frame.items()]
 
 
+def _size(column: Any) -> int:
+    try:
+        return int(column.nbytes)
+    except TypeError:  # Older pyarrow cannot measure the string views that polars gives.
+        return int(column.get_total_buffer_size())
+
+
 def _joined(batches: Iterable[Any]) -> Iterator[Any]:
     """Converting a column has a fixed cost, so small batches are joined first."""
     arrow, size = require("pyarrow", "arrow"), 0
@@ -248,7 +255,7 @@ class Table:
         done, converter = 0, self._converter
         for rows, columns in self._parts:
             # A value takes its key and some framing with it into each record.
-            size = sum(each.nbytes + rows * (len(name) + 12) for name, each in columns.items())
+            size = sum(_size(each) + rows * (len(name) + 12) for name, each in columns.items())
             step = max(1, _SLICE_BYTES * rows // (size + 20 * rows + 1))
             cuts = sorted(
                 {*range(0, rows, step), *(end - done for end in ends if done < end < done + rows), rows}

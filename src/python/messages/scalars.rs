@@ -71,7 +71,10 @@ fn integer(kind: Kind, field: &FieldInfo, value: &Bound<'_, PyAny>) -> PyResult<
     }
     let number = match value.extract::<i64>() {
         Ok(number) => Some(number.into()),
-        Err(error) if error.is_instance_of::<PyOverflowError>(value.py()) => value.extract::<i128>().ok(),
+        Err(error) if error.is_instance_of::<PyOverflowError>(value.py()) => {
+            // PyO3 shifts the object to get an i128, which a NumPy 1 integer does not allow.
+            value.extract::<u64>().map(i128::from).or_else(|_| value.extract()).ok()
+        }
         Err(error) => return Err(name_the_field(error, field, value, "an integer")),
     };
     number.and_then(|number| kind.integer(number)).ok_or_else(|| out_of_range(field, number))
