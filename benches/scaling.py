@@ -1,5 +1,6 @@
 """Time and memory of each job at its benchmark's size and at ten times that, each in a new process."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,7 @@ JOBS = {
     ),
     "trace: decode, encode": ("trace.pb", READ, "RunMetadata.FromString(data).SerializeToString()"),
     "weights: decode, encode": ("weights.pb", READ, "GraphDef.FromString(data).SerializeToString()"),
+    "weights: a bare copy of the bytes": ("weights.pb", READ, "bytes(memoryview(data))"),
     "graph: text print and parse": (
         "graph.pb",
         GRAPH,
@@ -59,10 +61,10 @@ JOBS = {
 
 
 def measure(setup: str, job: str, path: Path, times: int) -> list[float]:
+    """The seconds and the megabytes of the quickest of three runs."""
     command = [sys.executable, "-c", MEASURE.format(setup=setup, job=job), str(path), str(times)]
-    return [
-        float(figure) for figure in subprocess.run(command, check=True, capture_output=True).stdout.split()
-    ]
+    runs = (subprocess.run(command, check=True, capture_output=True).stdout.split() for _ in range(3))
+    return min([float(figure) for figure in run] for run in runs)
 
 
 def print_row(title: str, small: list[float], large: list[float]) -> None:
@@ -85,6 +87,7 @@ def main() -> None:
             for times, more in (1, 1), (10, 9):
                 file.writelines([content] * more)
                 file.flush()
+                os.fsync(file.fileno())  # or the disk would be at work during the timing
                 results.append(measure(setup, job, Path(file.name), times))
         print_row(title, *results)
     job = "for _ in range(times): drain(checkpoint.load(path).values())"
