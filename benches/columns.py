@@ -115,7 +115,7 @@ def writing() -> Row:
                 for row in rows:
                     writer.write(inputs.example_of(row).SerializeToString())
 
-        result = race("tabular: examples.write", loop, lambda: examples.write(f"{folder}/ours", table), 30, 3)
+        result = race("tabular: examples.write", loop, lambda: examples.write(f"{folder}/ours", table), 30, 5)
         require_same(
             "write", *(list(tfrecord.read(f"{folder}/{side}", Example)) for side in ("theirs", "ours"))
         )

@@ -18,14 +18,25 @@ pub struct Encoder {
 /// Starts a field whose contents take `len` bytes.
 #[inline(always)]
 fn field(tag: u8, len: usize, out: &mut Vec<u8>) {
+    if len < 0x80 {
+        return out.extend_from_slice(&[tag, len as u8]);
+    }
     out.push(tag);
     varint::write(len as u64, out);
+}
+
+/// An empty run is not written.
+#[inline(always)]
+fn start_run(len: usize, out: &mut Vec<u8>) {
+    if len > 0 {
+        field(FIELD_1, len, out);
+    }
 }
 
 /// The size of a field whose contents take `len` bytes.
 #[inline(always)]
 fn sized(len: usize) -> usize {
-    1 + varint::len(len as u64) + len
+    if len < 0x80 { 2 + len } else { 1 + varint::len(len as u64) + len }
 }
 
 #[inline(always)]
@@ -33,6 +44,25 @@ fn span(bounds: &[i64], index: usize) -> Range<usize> {
     bounds[index] as usize..bounds[index + 1] as usize
 }
 
+/// The size of a cell's packed run, and of its whole list.
+type ListLen = (usize, usize);
+
+/// The size of a map's entry whose value takes `len` bytes.
+#[inline(always)]
+fn entry_len(key: &str, len: usize) -> usize {
+    sized(key.len()) + sized(len)
+}
+
+/// Writes a map's entry up to its value, which takes `len` bytes.
+#[inline(always)]
+fn start_entry(key: &str, len: usize, out: &mut Vec<u8>) {
+    field(FIELD_1, entry_len(key, len), out);
+    field(FIELD_1, key.len(), out);
+    out.extend_from_slice(key.as_bytes());
+    field(FIELD_2, len, out);
+}
+
+#[inline(always)]
 fn is_null(nulls: &[usize], index: usize) -> bool {
     nulls.binary_search(&index).is_ok()
 }
@@ -57,54 +87,44 @@ impl Column {
             && (!sequence || rises(outer, self.cell_bounds.len() - 1))
     }
 
-    /// The size of a cell's packed run, and of its whole list.
-    #[inline]
-    fn list_len(&self, cell: usize) -> (usize, usize) {
+    /// A cell with no kind has no list.
+    #[inline(always)]
+    fn list_len(&self, cell: usize) -> Option<ListLen> {
         let range = span(&self.cell_bounds, cell);
         let packed = |run| (run, if run == 0 { 0 } else { sized(run) });
-        match &self.values {
-            Values::None => (0, 0),
+        let len = match &self.values {
+            Values::None => return None,
             Values::Int64(values) => {
                 packed(values[range].iter().map(|&value| varint::len(value as u64)).sum())
             }
             Values::Float(_) => packed(4 * range.len()),
+            Values::Bytes(_, bounds) if range.len() == 1 => (0, sized(span(bounds, range.start).len())),
             Values::Bytes(_, bounds) => (0, range.map(|index| sized(span(bounds, index).len())).sum()),
-        }
-    }
-
-    fn has_kind(&self, cell: usize) -> bool {
-        !matches!(self.values, Values::None) && !is_null(&self.null_cells, cell)
-    }
-
-    #[inline]
-    fn feature_len(&self, cell: usize) -> usize {
-        if self.has_kind(cell) { sized(self.list_len(cell).1) } else { 0 }
-    }
-
-    #[inline]
-    fn write_feature(&self, cell: usize, out: &mut Vec<u8>) {
-        if !self.has_kind(cell) {
-            return;
-        }
-        let (range, (run, list)) = (span(&self.cell_bounds, cell), self.list_len(cell));
-        let mut start = |kind: Kind| {
-            field((kind as u8) << 3 | 2, list, out);
-            if run > 0 {
-                field(FIELD_1, run, out);
-            }
         };
+        (!is_null(&self.null_cells, cell)).then_some(len)
+    }
+
+    #[inline(always)]
+    fn write_feature(&self, cell: usize, (run, list): ListLen, out: &mut Vec<u8>) {
+        let range = span(&self.cell_bounds, cell);
+        let start = |kind: Kind, out: &mut Vec<u8>| field((kind as u8) << 3 | 2, list, out);
         match &self.values {
             Values::None => {}
             Values::Int64(values) => {
-                start(Kind::Int64);
+                start(Kind::Int64, out);
+                start_run(run, out);
                 values[range].iter().for_each(|&value| varint::write(value as u64, out));
             }
             Values::Float(values) => {
-                start(Kind::Float);
-                out.extend(values[range].iter().flat_map(|value| value.to_le_bytes()));
+                start(Kind::Float, out);
+                start_run(run, out);
+                match &values[range] {
+                    [only] => out.extend_from_slice(&only.to_le_bytes()),
+                    many => out.extend(many.iter().flat_map(|value| value.to_le_bytes())),
+                }
             }
             Values::Bytes(data, bounds) => {
-                start(Kind::Bytes);
+                start(Kind::Bytes, out);
                 for string in range.map(|index| &data[span(bounds, index)]) {
                     field(FIELD_1, string.len(), out);
                     out.extend_from_slice(string);
@@ -113,13 +133,20 @@ impl Column {
         }
     }
 
-    /// The size of a row's `Feature` or `FeatureList`. A null row has none.
-    fn value_len(&self, sequence: bool, row: usize) -> Option<usize> {
-        if !sequence {
-            return self.has_kind(row).then(|| self.feature_len(row));
+    /// The size of a row's `FeatureList`. A null row has none.
+    fn steps_len(&self, row: usize) -> Option<usize> {
+        let step_len = |cell| sized(self.list_len(cell).map_or(0, |(_, list)| sized(list)));
+        (!is_null(&self.null_rows, row)).then(|| span(&self.row_bounds, row).map(step_len).sum())
+    }
+
+    fn write_steps(&self, row: usize, out: &mut Vec<u8>) {
+        for cell in span(&self.row_bounds, row) {
+            let len = self.list_len(cell);
+            field(FIELD_1, len.map_or(0, |(_, list)| sized(list)), out);
+            if let Some(len) = len {
+                self.write_feature(cell, len, out);
+            }
         }
-        (!is_null(&self.null_rows, row))
-            .then(|| span(&self.row_bounds, row).map(|cell| sized(self.feature_len(cell))).sum())
     }
 }
 
@@ -144,18 +171,17 @@ impl Encoder {
 
     /// Appends one framed record for each of `rows`, which the columns must have.
     pub fn encode(&self, rows: Range<usize>, out: &mut Vec<u8>) -> Result<(), ExampleError> {
-        let entry_len = |key: &str, value: usize| sized(key.len()) + sized(value);
-        let mut lens: [Vec<Option<usize>>; 2] = Default::default();
+        let [features, feature_lists] = &self.maps;
+        let (mut list_lens, mut steps_lens) = (vec![None; features.len()], vec![None; feature_lists.len()]);
         for row in rows {
             let mut map_lens = [0; 2];
-            for (index, (map, lens)) in self.maps.iter().zip(&mut lens).enumerate() {
-                lens.clear();
-                lens.extend(map.iter().map(|(_, column)| column.value_len(index == 1, row)));
-                map_lens[index] = map
-                    .iter()
-                    .zip(&*lens)
-                    .filter_map(|((key, _), &len)| Some(sized(entry_len(key, len?))))
-                    .sum();
+            for ((key, column), len) in features.iter().zip(&mut list_lens) {
+                *len = column.list_len(row);
+                map_lens[0] += len.map_or(0, |(_, list)| sized(entry_len(key, sized(list))));
+            }
+            for ((key, column), len) in feature_lists.iter().zip(&mut steps_lens) {
+                *len = column.steps_len(row);
+                map_lens[1] += len.map_or(0, |len| sized(entry_len(key, len)));
             }
             let size = sized(map_lens[0]) + sized(map_lens[1]);
             if size as u64 > frame::MAX_RECORD_LEN {
@@ -164,25 +190,19 @@ impl Encoder {
             out.try_reserve(size + frame::HEADER_LEN + frame::FOOTER_LEN)
                 .map_err(|_| ExampleError::Memory)?;
             frame::append(out, |out| {
-                for (index, tag) in [FIELD_1, FIELD_2].into_iter().enumerate() {
-                    if index == 0 || !self.maps[index].is_empty() {
-                        field(tag, map_lens[index], out);
-                    }
-                    for ((key, column), len) in self.maps[index].iter().zip(&lens[index]) {
-                        let Some(len) = *len else { continue };
-                        field(FIELD_1, entry_len(key, len), out);
-                        field(FIELD_1, key.len(), out);
-                        out.extend_from_slice(key.as_bytes());
-                        field(FIELD_2, len, out);
-                        if index == 0 {
-                            column.write_feature(row, out);
-                            continue;
-                        }
-                        for cell in span(&column.row_bounds, row) {
-                            field(FIELD_1, column.feature_len(cell), out);
-                            column.write_feature(cell, out);
-                        }
-                    }
+                field(FIELD_1, map_lens[0], out);
+                for ((key, column), &len) in features.iter().zip(&list_lens) {
+                    let Some(len @ (_, list)) = len else { continue };
+                    start_entry(key, sized(list), out);
+                    column.write_feature(row, len, out);
+                }
+                if !feature_lists.is_empty() {
+                    field(FIELD_2, map_lens[1], out);
+                }
+                for ((key, column), &len) in feature_lists.iter().zip(&steps_lens) {
+                    let Some(len) = len else { continue };
+                    start_entry(key, len, out);
+                    column.write_steps(row, out);
                 }
             });
         }
