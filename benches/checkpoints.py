@@ -11,12 +11,12 @@ from benches import inputs
 from benches.timing import print_table, race, require_same
 
 
-def write_checkpoint(folder: Path) -> None:
-    """256 MB: 64 kernels of 4 MB, each with a bias."""
+def write_checkpoint(folder: Path, layers: int = 64) -> None:
+    """Each layer is a kernel of 4 MB and a bias."""
     rng = np.random.default_rng(0)
     shapes = {
         f"{name}_{layer}": shape
-        for layer in range(64)
+        for layer in range(layers)
         for name, shape in [("kernel", (1000, 1000)), ("bias", (1000,))]
     }
     tf.train.Checkpoint(

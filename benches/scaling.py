@@ -7,12 +7,14 @@ import tempfile
 from pathlib import Path
 
 from benches import inputs
+from benches.checkpoints import write_checkpoint
 
 MEASURE = """
 import collections, sys, time
 import numpy, pandas, pyarrow
-from tfproto_rs import GraphDef, RunMetadata, checkpoint, events, examples, json_format, text_format
-path, times = sys.argv[1], int(sys.argv[2])
+from tfproto_rs import Example, GraphDef, RunMetadata
+from tfproto_rs import checkpoint, events, examples, json_format, text_format, tfrecord
+path = sys.argv[1]
 def megabytes(name):
     return int(next(line for line in open("/proc/self/status") if name in line).split()[1]) / 1024
 def drain(items):
@@ -25,6 +27,7 @@ print(time.perf_counter() - start, megabytes("VmHWM") - before)
 """
 READ = "data = open(path, 'rb').read()"
 GRAPH = f"{READ}; graph = GraphDef.FromString(data)"
+MESSAGES = "drain(each.SerializeToString() for each in tfrecord.read(path, Example))"
 COLUMNS = "drain(examples.read_arrow(path).batches())"
 # Each job's input, what is made before the timing, and the work. Joined messages and joined files are valid.
 JOBS = {
@@ -32,6 +35,16 @@ JOBS = {
         "graph.pb",
         READ,
         "graph = GraphDef.FromString(data); drain(node.op for node in graph.node); graph.SerializeToString()",
+    ),
+    "graph: set every node's device, encode": (
+        "graph.pb",
+        GRAPH,
+        "for node in graph.node: node.device = '/device:GPU:0'\ngraph.SerializeToString()",
+    ),
+    "graph: encode with deterministic=True": (
+        "graph.pb",
+        GRAPH,
+        "graph.SerializeToString(deterministic=True)",
     ),
     "trace: decode, encode": ("trace.pb", READ, "RunMetadata.FromString(data).SerializeToString()"),
     "weights: decode, encode": ("weights.pb", READ, "GraphDef.FromString(data).SerializeToString()"),
@@ -46,6 +59,10 @@ JOBS = {
         GRAPH,
         "json_format.Parse(json_format.MessageToJson(graph), GraphDef())",
     ),
+    **{
+        f"{name}: decode, encode": (f"{name}.tfrecord", "", MESSAGES)
+        for name in ("tabular", "tokens", "embedding")
+    },
     **{f"{name}: read_arrow": (f"{name}.tfrecord", "", COLUMNS) for name in inputs.EXAMPLE_COUNTS},
     "tabular: read and write": (
         "tabular.tfrecord",
@@ -60,9 +77,9 @@ JOBS = {
 }
 
 
-def measure(setup: str, job: str, path: Path, times: int) -> list[float]:
+def measure(setup: str, job: str, path: Path) -> list[float]:
     """The seconds and the megabytes of the quickest of three runs."""
-    command = [sys.executable, "-c", MEASURE.format(setup=setup, job=job), str(path), str(times)]
+    command = [sys.executable, "-c", MEASURE.format(setup=setup, job=job), str(path)]
     runs = (subprocess.run(command, check=True, capture_output=True).stdout.split() for _ in range(3))
     return min([float(figure) for figure in run] for run in runs)
 
@@ -84,17 +101,18 @@ def main() -> None:
             tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder,
             Path(folder, "input").open("wb") as file,
         ):
-            for times, more in (1, 1), (10, 9):
+            for more in 1, 9:
                 file.writelines([content] * more)
                 file.flush()
                 os.fsync(file.fileno())  # or the disk would be at work during the timing
-                results.append(measure(setup, job, Path(file.name), times))
+                results.append(measure(setup, job, Path(file.name)))
         print_row(title, *results)
-    job = "for _ in range(times): drain(checkpoint.load(path).values())"
-    print_row(
-        "checkpoint: each tensor in turn, once and ten times",
-        *(measure("", job, inputs.FOLDER / "checkpoint/model", times) for times in (1, 10)),
-    )
+    with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder:
+        write_checkpoint(Path(folder), 640)
+        os.sync()
+        prefixes = inputs.FOLDER / "checkpoint/model", Path(folder, "model")
+        results = [measure("", "drain(checkpoint.load(path).values())", prefix) for prefix in prefixes]
+    print_row("checkpoint: each tensor in turn", *results)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 import csv
+import io
 import json
 import os
 import subprocess
 import sys
+import time
 from xml.etree import ElementTree
 
 import duckdb
@@ -17,6 +19,7 @@ from google.protobuf import text_format as reference_text
 from reference import ROOT, reference_class
 from test_events import log, scalar
 from tfproto_rs import MetaGraphDef, SavedModel, load, save, tfrecord
+from tfproto_rs.cli import output
 from tfrecord_format import flipped, framed
 
 from records import LFS_POINTER, example, sequence_example
@@ -328,3 +331,21 @@ def test_a_closed_pipe_is_no_failure_and_no_good_verdict(records, command, statu
     ) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", status)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_long_work_shows_a_progress_bar_on_a_terminal_only(capsys, monkeypatch, terminal):
+    class Slow(io.BytesIO):
+        def read(self, size=-1):
+            time.sleep(0.2)
+            return super().read(size)
+
+        def readinto(self, buffer):
+            time.sleep(0.2)
+            return super().readinto(buffer)
+
+    monkeypatch.setitem(output._BAR, "delay", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    with output.progress_bars():
+        assert list(tfrecord.read(Slow(framed(b"a")))) == [b"a"]
+    assert ("B/s" in capsys.readouterr().err) == terminal
